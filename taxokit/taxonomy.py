@@ -2,29 +2,40 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from itertools import chain, pairwise
+from importlib import import_module
+from itertools import chain
 from numbers import Integral
+from os import PathLike
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from taxokit.arrays import Array, offsets, ranges
+from taxokit.arrays import Array, offsets
+from taxokit.cycles import check_shape, closing_edges, first_copies
+from taxokit.segments import PathIndex, is_blank
 from taxokit.trees import breadth_first, depths
 
 Node: TypeAlias = str | int
-MAX_DEPTH = 10_000
+Names: TypeAlias = Mapping[Any, str] | None
 
 
 class Taxonomy:
-    """Nodes, named by strings or integers, and the edges from parents to children.
+    """Nodes, identified by strings or integers, and the edges from parents to children.
 
     Depths may be ragged, and there may be several top-level nodes. A node with several parents
     keeps all its edges, but is trained and predicted under the parent that was listed first.
+
+    Every builder takes ``names``, a mapping from nodes to what people call them, and
+    ``break_cycles=True``, which drops the edges that close cycles instead of raising an error.
 
     Attributes
     ----------
     nodes : tuple
         Every node, breadth first, with siblings adjacent.
+    names : dict
+        The name of each node that has one.
+    dropped : list of (parent, child)
+        The edges that ``break_cycles`` dropped.
     links : ndarray of shape (edges, 2)
         The edges, as positions in ``nodes``.
     tree : ndarray
@@ -36,14 +47,13 @@ class Taxonomy:
     ['animal', 'dog']
     """
 
-    def __init__(self, nodes: Sequence[Node], links: Array) -> None:
+    def __init__(self, nodes: Sequence[Node], links: Array, names: Names = None) -> None:
         """Take distinct nodes, and edges as pairs of positions. The ``from_*`` are easier."""
         if not len(nodes):
             raise ValueError("The taxonomy is empty.")
         nodes = _plain_nodes(nodes)
-        links = np.asarray(links, np.int64).reshape(-1, 2)
-        links = links[np.sort(np.unique(links @ [len(nodes), 1], return_index=True)[1])]
-        _check_shape(nodes, links)
+        links = first_copies(np.asarray(links, np.int64).reshape(-1, 2), len(nodes))
+        check_shape(nodes, links)
 
         parent = np.zeros(len(nodes) + 1, np.int64)
         children, first_edge = np.unique(links[:, 1], return_index=True)
@@ -51,9 +61,18 @@ class Taxonomy:
         order, self.tree = breadth_first(parent)
         self.nodes: tuple[Node, ...] = tuple(map(nodes.__getitem__, (order[1:] - 1).tolist()))
         self.links: Array = np.argsort(order[1:])[links].astype(np.int32)
+        self.names: dict[Node, str] = {} if names is None else self._own(dict(names))
+        self.dropped: list[tuple[Node, Node]] = []
 
     @classmethod
-    def from_edges(cls, edges: Iterable[Sequence[Node]], nodes: Iterable[Node] = ()) -> "Taxonomy":
+    def from_edges(
+        cls,
+        edges: Iterable[Sequence[Node]],
+        nodes: Iterable[Node] = (),
+        *,
+        names: Names = None,
+        break_cycles: bool = False,
+    ) -> "Taxonomy":
         """Build from (parent, child) pairs, and any further nodes that have no edge."""
         pairs: list[Any] = edges.tolist() if isinstance(edges, np.ndarray) else list(edges)
         for pair in pairs:
@@ -67,29 +86,44 @@ class Taxonomy:
             index = {node: at for at, node in enumerate(dict.fromkeys(chain(ends, nodes)))}
         except TypeError as error:
             raise TypeError(f"A node must be a string or an integer: {error}.") from None
-        return cls(list(index), np.fromiter(map(index.__getitem__, ends), np.int64, len(ends)))
+        found = _plain_nodes(list(index))
+        links = np.fromiter(map(index.__getitem__, ends), np.int64, len(ends)).reshape(-1, 2)
+        if not (break_cycles and pairs):
+            return cls(found, links, names)
+        links = first_copies(links, len(found))
+        closing = closing_edges(links, len(found))
+        taxonomy = cls(found, links[~closing], names)
+        taxonomy.dropped = [(found[above], found[below]) for above, below in links[closing]]
+        return taxonomy
 
     @classmethod
-    def from_paths(cls, paths: Iterable[str | Sequence[Node]], separator: str = ">") -> "Taxonomy":
-        """Build from paths, each a string or a sequence of names. A node's id is its whole path.
+    def from_paths(
+        cls,
+        paths: Iterable[str | Sequence[Node]],
+        separator: str = ">",
+        *,
+        names: Names = None,
+        break_cycles: bool = False,
+    ) -> "Taxonomy":
+        """Build from paths, each a string or a sequence of names.
+
+        A node's id is its whole path, and its name is the last part.
 
         >>> Taxonomy.from_paths(["Shoes>Other", ["Bags", "Other"]]).nodes
         ('Shoes', 'Bags', 'Shoes > Other', 'Bags > Other')
         """
         if isinstance(paths, str):
             raise TypeError("from_paths takes a list of paths, not one string.")
-        edges: dict[tuple[str, str], None] = {}
-        tops: dict[str, None] = {}
-        joint = f" {separator.strip()} "
+        found = PathIndex(separator)
         for path in paths:
-            names = _names(path, separator)
-            ids = [joint.join(names[: end + 1]) for end in range(len(names))]
-            tops[ids[0]] = None
-            edges.update(dict.fromkeys(pairwise(ids)))
-        return cls.from_edges(edges, tops)
+            found.add(path)
+        names = found.names | dict(() if names is None else names)
+        return cls.from_edges(found.edges, found.names, names=names, break_cycles=break_cycles)
 
     @classmethod
-    def from_mapping(cls, mapping: Mapping[Node, Any]) -> "Taxonomy":
+    def from_mapping(
+        cls, mapping: Mapping[Node, Any], *, names: Names = None, break_cycles: bool = False
+    ) -> "Taxonomy":
         """Build from ``{parent: children}``. The children may be such a mapping in turn."""
         edges: list[tuple[Node, Node]] = []
         queue, seen = [mapping], {id(mapping)}
@@ -104,15 +138,23 @@ class Taxonomy:
                 if isinstance(children, Mapping) and id(children) not in seen:
                     seen.add(id(children))
                     queue.append(children)
-        return cls.from_edges(edges, mapping)
+        return cls.from_edges(edges, mapping, names=names, break_cycles=break_cycles)
 
     @classmethod
-    def from_networkx(cls, graph: Any) -> "Taxonomy":
-        """Build from a directed graph whose edges point from parents to children."""
+    def from_networkx(
+        cls, graph: Any, *, names: Names = None, break_cycles: bool = False
+    ) -> "Taxonomy":
+        """Build from a directed graph, from parents to children. It keeps nodes' ``"name"``."""
         if not graph.is_directed():
             raise TypeError("The graph must be directed, from parents to children.")
         edges = ((parent, child) for child in graph for parent in graph.predecessors(child))
-        return cls.from_edges(edges, graph)
+        names = dict(graph.nodes(data="name")) | dict(() if names is None else names)
+        return cls.from_edges(edges, graph, names=names, break_cycles=break_cycles)
+
+    @staticmethod
+    def read(path: str | PathLike[str], layout: str | None = None, **options: Any) -> "Taxonomy":
+        """Read a file, whose ids become strings. See ``taxokit.files.read_taxonomy``."""
+        return import_module("taxokit.files").read_taxonomy(path, layout, **options)
 
     @cached_property
     def index(self) -> dict[Node, int]:
@@ -128,11 +170,15 @@ class Taxonomy:
         """The number of nodes on the longest path."""
         return int(depths(self.tree)[-1])
 
+    def name(self, node: Node) -> str:
+        """The node's name, or else its id as a string."""
+        return self.names.get(node) or str(node)
+
     def parents(self, node: Node) -> list[Node]:
-        return [self.nodes[at] for at in self.links[self.links[:, 1] == self.index[node], 0]]
+        return self._beside(node, *self._upward)
 
     def children(self, node: Node) -> list[Node]:
-        return [self.nodes[at] for at in self.links[self.links[:, 0] == self.index[node], 1]]
+        return self._beside(node, *self._downward)
 
     def path(self, node: Node) -> list[Node]:
         """The nodes from the top down to this one."""
@@ -151,21 +197,56 @@ class Taxonomy:
     def __repr__(self) -> str:
         return f"<Taxonomy: {len(self):,} nodes, depth {self.depth}>"
 
+    def _repr_html_(self) -> str:
+        return import_module("taxokit.report.notebook").taxonomy_html(self)
+
+    @cached_property
+    def _upward(self) -> tuple[Array, Array]:
+        return _grouped(self.links[:, 1], self.links[:, 0], len(self))
+
+    @cached_property
+    def _downward(self) -> tuple[Array, Array]:
+        return _grouped(self.links[:, 0], self.links[:, 1], len(self))
+
+    def _beside(self, node: Node, start: Array, others: Array) -> list[Node]:
+        at = self.index[node]
+        return [self.nodes[other] for other in others[start[at] : start[at + 1]].tolist()]
+
+    def _own(self, names: dict[Any, Any]) -> dict[Node, str]:
+        """Keep the names of this taxonomy's nodes, as a list of names may cover more."""
+        nodes = list(filter(names.__contains__, self.nodes))
+        if names and not nodes:
+            raise ValueError(
+                f"None of the names is for a node: they are for ids such as {next(iter(names))!r}, "
+                f"and the nodes are such as {self.nodes[0]!r}."
+            )
+        values = list(map(names.__getitem__, nodes))
+        pairs = zip(nodes, values, strict=True)
+        if set(map(type, values)) <= {str} and all(values):
+            return dict(pairs)
+        return {node: str(name) for node, name in pairs if not is_blank(name)}
+
 
 def as_taxonomy(tree: Any) -> Taxonomy:
     """Take a taxonomy in any of the forms that ``fit`` accepts."""
     if isinstance(tree, Taxonomy):
         return tree
+    if isinstance(tree, str | PathLike) and tree != "paths":
+        return Taxonomy.read(tree)
     if isinstance(tree, Mapping):
         return Taxonomy.from_mapping(tree)
     if hasattr(tree, "is_directed"):
         return Taxonomy.from_networkx(tree)
     if isinstance(tree, str) or not isinstance(tree, Iterable):
         raise TypeError(
-            "tree must be a Taxonomy, (parent, child) pairs, a {parent: children} mapping or a "
-            f"networkx DiGraph, not {tree!r}."
+            "tree must be a Taxonomy, (parent, child) pairs, a {parent: children} mapping, a "
+            f"networkx DiGraph or a file's path, not {tree!r}."
         )
     return Taxonomy.from_edges(np.asarray(tree, object) if hasattr(tree, "columns") else tree)
+
+
+def _grouped(keys: Array, values: Array, nodes: int) -> tuple[Array, Array]:
+    return offsets(np.bincount(keys, minlength=nodes)), values[np.argsort(keys, kind="stable")]
 
 
 def _plain_nodes(nodes: Sequence[Any]) -> Sequence[Node]:
@@ -175,48 +256,3 @@ def _plain_nodes(nodes: Sequence[Any]) -> Sequence[Node]:
         if not isinstance(node, str | Integral):
             raise TypeError(f"A node must be a string or an integer, not {node!r}.")
     return [str(node) if isinstance(node, str) else int(node) for node in nodes]
-
-
-def _names(path: Any, separator: str) -> list[str]:
-    if not isinstance(path, Iterable):
-        raise TypeError(f"A path must be a string or a sequence of names, not {path!r}.")
-    parts = path.split(separator) if isinstance(path, str) else list(path)
-    names = ["" if part is None or part != part else str(part).strip() for part in parts]
-    while names and not names[-1]:  # a table with a column for each level pads its short paths
-        names.pop()
-    if not names or not all(names):
-        raise ValueError(f"The path {path!r} has an empty name.")
-    if len(names) > MAX_DEPTH:
-        raise ValueError(f"A path has more than {MAX_DEPTH:,} names.")
-    if any(f" {separator.strip()} " in name for name in names):
-        raise ValueError(f"A name in {path!r} holds {separator!r}. Choose another separator.")
-    return names
-
-
-def _check_shape(nodes: Sequence[Node], links: Array) -> None:
-    """Peel off the nodes with no parent left, a level at a time. What remains holds a cycle."""
-    parent, child = links[np.argsort(links[:, 0], kind="stable")].T
-    children = np.bincount(parent, minlength=len(nodes))
-    waiting, start = np.bincount(child, minlength=len(nodes)), offsets(children)
-    level = np.flatnonzero(waiting == 0)
-    for _ in range(MAX_DEPTH):
-        reached, counts = np.unique(
-            child[ranges(start[level], children[level])], return_counts=True
-        )
-        waiting[reached] -= counts
-        level = reached[waiting[reached] == 0]
-        if not len(level):
-            break
-    else:
-        raise ValueError(f"The taxonomy is more than {MAX_DEPTH:,} levels deep.")
-
-    if waiting.any():
-        stuck = waiting[parent] > 0
-        above = dict(zip(child[stuck].tolist(), parent[stuck].tolist(), strict=True))
-        at = next(iter(above))
-        trail: dict[int, int] = {}
-        while at not in trail:
-            trail[at], at = len(trail), above[at]
-        cycle = [repr(nodes[n]) for n in reversed([*list(trail)[trail[at] :], at])]
-        shown = cycle if len(cycle) <= 21 else [*cycle[:10], "...", *cycle[-10:]]
-        raise ValueError(f"The taxonomy has a cycle: {' -> '.join(shown)}.")

@@ -6,7 +6,9 @@ import scipy.sparse as sp
 
 import taxokit
 from taxokit import Taxonomy
-from taxokit.taxonomy import MAX_DEPTH, as_taxonomy
+from taxokit.cycles import MAX_DEPTH
+from taxokit.paths import read_paths
+from taxokit.taxonomy import as_taxonomy
 from tests import toy
 
 EDGES = [("animal", "cat"), ("animal", "bird"), ("bird", "crow"), ("plant", "fern")]
@@ -52,7 +54,7 @@ def test_a_node_with_several_parents_lies_under_the_first():
 @pytest.mark.parametrize(
     ("tree", "message"),
     [
-        ([("a", "a")], "cycle: 'a' -> 'a'"),
+        ([("a", "a")], "cycle: 'a' -> 'a'.*break_cycles=True"),
         ([("r", "a"), ("a", "b"), ("b", "c"), ("c", "a"), ("c", "z")], "'b' -> 'c' -> 'a' -> 'b'"),
         ([], "empty"),
         ([("a", "b", "c")], "from_paths"),
@@ -61,7 +63,7 @@ def test_a_node_with_several_parents_lies_under_the_first():
         ([("a", ["b"])], "string or an integer"),
         ({"cat": "animal"}, "children to parents"),
         (nx.Graph(EDGES), "directed"),
-        ("tree.csv", "tree must be"),
+        ("paths", "tree must be"),
         (None, "tree must be"),
         ([(n, n + 1) for n in range(MAX_DEPTH)], "10,000 levels"),
     ],
@@ -93,3 +95,82 @@ def test_100000_children_of_one_node():
     model = taxokit.fit(X, y, {0: y.tolist()}, backend="numba", width=0, epochs=2)
     assert toy.accuracy(model, X[::50], y[::50]) > 0.99
     assert model.predict_path(X[[7]]) == [[0, 8]]
+
+
+def test_names_are_kept_for_the_nodes_that_have_one():
+    names = {"cat": "Cat", "fern": None, "bird": "", "absent": "Absent"}
+    graph = nx.DiGraph(EDGES)
+    graph.nodes["cat"]["name"] = "Cat"
+    for taxonomy in (
+        Taxonomy.from_edges(EDGES, names=names),
+        Taxonomy.from_edges(EDGES, names=pd.Series(names)),
+        Taxonomy.from_mapping({"animal": ["cat"], "plant": ["fern"]}, names=names),
+        Taxonomy.from_networkx(graph),
+    ):
+        assert taxonomy.names == {"cat": "Cat"}
+        assert (taxonomy.name("cat"), taxonomy.name("fern")) == ("Cat", "fern")
+    assert Taxonomy.from_paths(["A>B"], names={"A": "Top"}).names == {"A": "Top", "A > B": "B"}
+    with pytest.raises(ValueError, match="such as '1', and the nodes are such as 1"):
+        Taxonomy.from_edges([(1, 2)], names={"1": "One"})
+
+
+def test_a_cycle_is_broken_at_the_edge_that_leads_back_up():
+    edges = [("c", "a"), ("b", "c"), ("a", "b"), ("r", "a"), ("z", "z"), ("c", "z"), ("c", "a")]
+    taxonomy = Taxonomy.from_edges(edges, break_cycles=True)
+    assert taxonomy.dropped == [("c", "a"), ("z", "z")]
+    assert taxonomy.path("z") == ["r", "a", "b", "c", "z"]
+    assert Taxonomy.from_edges(EDGES, break_cycles=True).dropped == []
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_breaking_cycles_drops_no_needless_edge(seed):
+    graph = nx.gnm_random_graph(30, 60, seed, directed=True)
+    taxonomy = Taxonomy.from_networkx(graph, break_cycles=True)
+    kept = nx.DiGraph(taxonomy.edges)
+    assert sorted(taxonomy.edges + taxonomy.dropped) == sorted(graph.edges)
+    assert nx.is_directed_acyclic_graph(kept)
+    assert all(nx.has_path(kept, child, parent) for parent, child in taxonomy.dropped)
+
+
+LEVELS = [["A", "B", "C"], ["A", "B", ""], ["D", "", ""], ["A", "B", "C"]]
+
+
+@pytest.mark.parametrize(
+    "y",
+    [
+        ["A > B > C", "A>B", " D", "A>B>C"],
+        pd.Series(["A > B > C", "A>B", "D", "A>B>C"]),
+        pd.DataFrame({"path": ["A > B > C", "A>B", "D", "A>B>C"]}),
+        LEVELS,
+        np.array(LEVELS),
+        [["A", "B", "C"], ["A", "B"], ["D", None, np.nan], ("A", "B", "C")],
+        pd.DataFrame(LEVELS).replace("", None).astype("string"),
+    ],
+)
+def test_labels_that_are_paths(y):
+    taxonomy, labels = read_paths(y)
+    assert labels.tolist() == ["A > B > C", "A > B", "D", "A > B > C"]
+    assert taxonomy.names == {"A": "A", "D": "D", "A > B": "B", "A > B > C": "C"}
+
+
+def test_padding_does_not_turn_numbered_levels_into_floats():
+    assert read_paths(pd.DataFrame([[1, 10], [2, None]]))[1].tolist() == ["1 > 10", "2"]
+
+
+@pytest.mark.parametrize(
+    "y",
+    [
+        [["A>B", "D"], ["D"], []],
+        [[["A", "B"], ["D"]], [["D"]], []],
+        np.array([[["A", "B"], ["D", ""]], [["D", ""], ["", ""]], [["", ""], ["", ""]]]),
+    ],
+)
+def test_several_paths_a_row(y):
+    taxonomy, labels = read_paths(y)
+    assert (labels, taxonomy.edges) == ([["A > B", "D"], ["D"], []], [("A", "A > B")])
+
+
+@pytest.mark.parametrize("y", [["A", None], ["A", ""], [["A", "B"], ["", "B"]], ["A", 7]])
+def test_a_bad_path_names_its_row(y):
+    with pytest.raises(ValueError, match="Row 1 of y"):
+        read_paths(y)
