@@ -1,6 +1,13 @@
 """Measures of predictions: flat, hierarchical and of rankings. :func:`evaluate` gives most."""
 
-from taxokit.metrics.confidence import Coverage, calibration_error, coverage_curve
+from taxokit.metrics.confidence import (
+    Calibration,
+    Coverage,
+    average_precision,
+    calibration_curve,
+    calibration_error,
+    coverage_curve,
+)
 from taxokit.metrics.evaluation import evaluate
 from taxokit.metrics.flat import (
     accuracy,
@@ -20,11 +27,14 @@ from taxokit.metrics.hierarchical import (
 from taxokit.metrics.ranking import ndcg_at_k, precision_at_k, psp_at_k
 
 __all__ = [
+    "Calibration",
     "Coverage",
     "Scores",
     "accuracy",
     "accuracy_by_depth",
     "accuracy_by_frequency",
+    "average_precision",
+    "calibration_curve",
     "calibration_error",
     "coverage_curve",
     "evaluate",

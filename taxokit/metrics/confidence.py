@@ -1,12 +1,18 @@
 """Measures of how far a model's probabilities can be relied on."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from taxokit.arrays import Array
-from taxokit.metrics.reading import Reader, is_top
-from taxokit.sets import firsts, locate, rows_of
+from taxokit.ancestry import Ancestry
+from taxokit.arrays import Array, owners
+from taxokit.labels import find_nodes
+from taxokit.methods import check_count
+from taxokit.metrics.ratios import ratio
+from taxokit.metrics.reading import Reader, canonical, is_top
+from taxokit.sets import ROOT, distinct, firsts, keys_of, locate, nodes_of, rows_of
+from taxokit.taxonomy import Node, as_taxonomy
 
 
 class Coverage(NamedTuple):
@@ -27,28 +33,116 @@ class Coverage(NamedTuple):
         return float(self.coverage[good[-1]]), float(self.threshold[good[-1]])
 
 
+class Calibration(NamedTuple):
+    """The best answers in bins of probability, from the least sure. Empty bins are left out."""
+
+    probability: Array  # the mean
+    accuracy: Array
+    rows: Array
+
+    @property
+    def error(self) -> float:
+        """The mean gap between probability and accuracy, over the rows."""
+        return float(np.average(np.abs(self.probability - self.accuracy), weights=self.rows))
+
+
 def coverage_curve(y_true: Any, top: tuple[Array, Array]) -> Coverage:
     """How many rows can be coded automatically at each precision, given ``predict_top``'s pair.
+
+    With several true labels a row, the best answer is right if it is any of them.
 
     >>> top = np.array([["a"], ["a"], ["b"], ["b"]]), np.array([[0.9], [0.8], [0.6], [0.3]])
     >>> coverage_curve(["a", "a", "a", "b"], top).at(precision=0.9)
     (0.5, 0.8)
     """
     right, p = _best_answers(y_true, top)
-    order = np.argsort(-p)
-    last = np.flatnonzero(firsts(p[order][::-1])[::-1])  # a threshold takes all of a tie
-    return Coverage(p[order][last], (last + 1) / len(p), right[order].cumsum()[last] / (last + 1))
+    threshold, accepted, hits = _sweep(right, p)
+    return Coverage(threshold, accepted / len(p), hits / accepted)
+
+
+def calibration_curve(y_true: Any, top: tuple[Array, Array], bins: int = 15) -> Calibration:
+    """The best answer's probability beside its accuracy, in bins of equal width.
+
+    With several true labels a row, the best answer is right if it is any of them.
+    """
+    bins = check_count("bins", bins, 1)
+    right, p = _best_answers(y_true, top)
+    place = np.minimum(p * bins, bins - 1).astype(int)
+    rows = np.bincount(place)
+    probability, accuracy = (ratio(np.bincount(place, of), rows)[rows > 0] for of in (p, right))
+    return Calibration(probability, accuracy, rows[rows > 0])
 
 
 def calibration_error(y_true: Any, top: tuple[Array, Array], bins: int = 15) -> float:
-    """The mean gap between the best answer's probability and its accuracy, in equal bins.
+    """The mean gap in :func:`calibration_curve`, with each bin weighted by its rows.
 
     >>> calibration_error(["a", "b"], (np.array([["a"], ["a"]]), np.array([[0.75], [0.75]])))
     0.25
     """
-    right, p = _best_answers(y_true, top)
-    gaps = np.bincount(np.minimum(p * bins, bins - 1).astype(int), p - right)
-    return float(np.abs(gaps).sum() / len(p))
+    return calibration_curve(y_true, top, bins).error
+
+
+def average_precision(
+    y_true: Any,
+    node_probabilities: Any,
+    tree: Any,
+    ignore: Iterable[Node] = (),
+    *,
+    classes: Any = None,
+) -> float:
+    """The area under the precision-recall curve of all (row, node) pairs together.
+
+    Parameters
+    ----------
+    y_true : labels, lists of labels, or an indicator matrix
+        A label's ancestors are true too.
+    node_probabilities : sparse or dense matrix of shape (rows, nodes)
+        What ``predict_nodes`` returns. An entry that is not stored is 0.
+    tree : Taxonomy, or any other form that ``fit`` takes
+    ignore : nodes, optional
+        Nodes that are not scored, such as a root that is true in every row.
+    classes : labels, optional
+        The label of each column, if ``y_true`` is an indicator matrix.
+
+    Examples
+    --------
+    >>> p = np.array([[1.0, 0.4, 0.6]])
+    >>> average_precision(["cat"], p, {"animal": ["cat", "dog"]}, ignore=["animal"])
+    0.5
+    """
+    taxonomy = as_taxonomy(tree)
+    reader, p = Reader(y_true, taxonomy, classes), canonical(node_probabilities)
+    if p.shape != (reader.rows, len(taxonomy)):
+        raise ValueError(
+            f"y_true has {reader.rows:,} rows and the taxonomy {len(taxonomy):,} nodes, but "
+            f"node_probabilities has shape {p.shape}. Pass what predict_nodes returns."
+        )
+    if not (p.data >= 0).all():
+        raise ValueError("node_probabilities holds a value that is negative or NaN.")
+    if isinstance(ignore, str) or not isinstance(ignore, Iterable):
+        raise TypeError(f"ignore must be a list of nodes, such as [{ignore!r}].")
+    scored = np.ones(reader.size, bool)
+    scored[ROOT] = scored[find_nodes(np.fromiter(ignore, object), taxonomy, "ignore")] = False
+
+    ancestry = Ancestry(taxonomy, nodes_of(reader.true))
+    entry, label = ancestry.entries(nodes_of(reader.true))
+    true = distinct(keys_of(rows_of(reader.true)[label], ancestry.ancestor[entry]))
+    positives = np.count_nonzero(scored[nodes_of(true)])
+    stored = keys_of(owners(p.indptr), p.indices + 1)
+    kept = scored[nodes_of(stored)]
+    _, accepted, hits = _sweep(locate(stored[kept], true)[0], p.data[kept])
+    # The last threshold is 0, which accepts every pair.
+    accepted, hits = np.append(accepted, reader.rows * scored.sum()), np.append(hits, positives)
+    return float(ratio(np.sum(np.diff(hits, prepend=0) * ratio(hits, accepted)), positives))
+
+
+def _sweep(right: Array, p: Array) -> tuple[Array, Array, Array]:
+    """Each distinct probability from the highest, how many reach it, and how many rightly."""
+    ordered = np.sort(p)
+    first = np.flatnonzero(firsts(ordered))[::-1]
+    threshold = ordered[first]
+    hits = np.count_nonzero(right) - np.searchsorted(np.sort(p[right]), threshold)
+    return threshold, len(p) - first, hits
 
 
 def _best_answers(y_true: Any, top: Any) -> tuple[Array, Array]:

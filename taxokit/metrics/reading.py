@@ -42,7 +42,7 @@ class Reader:
     def ranked(self, y_pred: Any) -> tuple[Array, Array]:
         """The key of each answer, best first within a row, and its rank from 0."""
         if sp.issparse(y_pred):
-            scores = _canonical(y_pred)
+            scores = canonical(y_pred)
             if np.isnan(scores.data).any():
                 raise ValueError("y_pred holds a score that is NaN.")
             start = scores.indptr
@@ -84,7 +84,7 @@ class Reader:
     def _sets(self, y: Any, name: str) -> tuple[Array, int]:
         table = y if sp.issparse(y) else _as_rows(y, name)
         if sp.issparse(table) or _is_indicator(table):
-            matrix = _canonical(table)
+            matrix = canonical(table)
             if (matrix.data != 1).any():
                 raise ValueError(
                     f"{name} is a matrix with values other than 0 and 1. If they are "
@@ -206,9 +206,10 @@ def _is_missing(label: Any) -> bool:
     return label is None or type(label).__name__ == "NAType" or label != label
 
 
-def _canonical(matrix: Any) -> Any:
-    if matrix.ndim != 2:
-        raise ValueError(f"A matrix of labels must have two dimensions, not shape {matrix.shape}.")
+def canonical(matrix: Any) -> Any:
+    """A copy in compressed rows, with sorted indices and no stored zeros."""
+    if np.ndim(matrix) != 2:
+        raise ValueError(f"A matrix must have two dimensions, not shape {np.shape(matrix)}.")
     matrix = sp.csr_array(matrix, copy=True)
     matrix.sum_duplicates()
     matrix.eliminate_zeros()
