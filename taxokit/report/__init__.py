@@ -1,0 +1,1 @@
+"""Shows models and taxonomies as HTML."""
