@@ -54,3 +54,7 @@ def test_the_best_answer_is_right_if_it_is_any_true_label():
     curve = metrics.calibration_curve(y, top, bins=2)
     assert np.array(curve) == pytest.approx(np.array([[0.3, 0.8], [0, 1], [2, 2]]))
     assert metrics.calibration_error(y, top, bins=2) == pytest.approx(0.25)
+
+    matrix, classes = np.array([[1, 1, 0], [0, 1, 1], [0, 0, 1], [0, 0, 0]]), ["a", "b", "c"]
+    assert metrics.calibration_error(matrix, top, 2, classes=classes) == pytest.approx(0.25)
+    assert metrics.coverage_curve(matrix, top, classes=classes).at(1) == (0.5, 0.7)

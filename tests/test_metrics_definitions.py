@@ -127,8 +127,24 @@ def test_the_size_of_the_pieces_changes_nothing(case):
     tree, true, predicted = case
     whole = metrics.evaluate(true, predicted, tree)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(overlap, "ENTRIES_AT_ONCE", 7)
+        patch.setattr(overlap.graphs, "ENTRIES_AT_ONCE", 7)
+        patch.setattr(overlap.tables, "PAIRS_AT_ONCE", 36)
         assert metrics.evaluate(true, predicted, tree) == pytest.approx(whole)
+
+
+@pytest.mark.parametrize("reach", [2, 6, 300])
+def test_tables_agree_with_graphs_on_both_sides_of_their_limits(reach, monkeypatch):
+    rng = np.random.default_rng(reach)
+    edges = [(int(rng.integers(max(0, node - reach), node)), node) for node in range(1, 300)]
+    true, predicted = (
+        [rng.integers(0, rng.integers(1, 300), size) for size in rng.integers(0, 22, 200)]
+        for _ in range(2)
+    )
+    measures = metrics.evaluate, metrics.accuracy_by_depth
+    with_tables = [measure(true, predicted, edges) for measure in measures]
+    monkeypatch.setattr(overlap, "MOST_LABELS", 0)
+    for measure, expected in zip(measures, with_tables, strict=True):
+        assert measure(true, predicted, edges) == pytest.approx(expected)
 
 
 def test_a_deep_chain():

@@ -46,7 +46,7 @@ class Calibration(NamedTuple):
         return float(np.average(np.abs(self.probability - self.accuracy), weights=self.rows))
 
 
-def coverage_curve(y_true: Any, top: tuple[Array, Array]) -> Coverage:
+def coverage_curve(y_true: Any, top: tuple[Array, Array], *, classes: Any = None) -> Coverage:
     """How many rows can be coded automatically at each precision, given ``predict_top``'s pair.
 
     With several true labels a row, the best answer is right if it is any of them.
@@ -55,31 +55,35 @@ def coverage_curve(y_true: Any, top: tuple[Array, Array]) -> Coverage:
     >>> coverage_curve(["a", "a", "a", "b"], top).at(precision=0.9)
     (0.5, 0.8)
     """
-    right, p = _best_answers(y_true, top)
+    right, p = _best_answers(y_true, top, classes)
     threshold, accepted, hits = _sweep(right, p)
     return Coverage(threshold, accepted / len(p), hits / accepted)
 
 
-def calibration_curve(y_true: Any, top: tuple[Array, Array], bins: int = 15) -> Calibration:
+def calibration_curve(
+    y_true: Any, top: tuple[Array, Array], bins: int = 15, *, classes: Any = None
+) -> Calibration:
     """The best answer's probability beside its accuracy, in bins of equal width.
 
     With several true labels a row, the best answer is right if it is any of them.
     """
     bins = check_count("bins", bins, 1)
-    right, p = _best_answers(y_true, top)
+    right, p = _best_answers(y_true, top, classes)
     place = np.minimum(p * bins, bins - 1).astype(int)
     rows = np.bincount(place)
     probability, accuracy = (ratio(np.bincount(place, of), rows)[rows > 0] for of in (p, right))
     return Calibration(probability, accuracy, rows[rows > 0])
 
 
-def calibration_error(y_true: Any, top: tuple[Array, Array], bins: int = 15) -> float:
+def calibration_error(
+    y_true: Any, top: tuple[Array, Array], bins: int = 15, *, classes: Any = None
+) -> float:
     """The mean gap in :func:`calibration_curve`, with each bin weighted by its rows.
 
     >>> calibration_error(["a", "b"], (np.array([["a"], ["a"]]), np.array([[0.75], [0.75]])))
     0.25
     """
-    return calibration_curve(y_true, top, bins).error
+    return calibration_curve(y_true, top, bins, classes=classes).error
 
 
 def average_precision(
@@ -145,11 +149,11 @@ def _sweep(right: Array, p: Array) -> tuple[Array, Array, Array]:
     return threshold, len(p) - first, hits
 
 
-def _best_answers(y_true: Any, top: Any) -> tuple[Array, Array]:
+def _best_answers(y_true: Any, top: Any, classes: Any) -> tuple[Array, Array]:
     """Whether each row's best answer is a true label, and its probability."""
     if not is_top(top):
         raise TypeError("Pass the pair of labels and probabilities that predict_top returns.")
-    reader, p = Reader(y_true), top[1][:, 0].astype(float)
+    reader, p = Reader(y_true, classes=classes), top[1][:, 0].astype(float)
     answers = reader.predicted(top)
     if not ((p >= 0) & (p <= 1)).all():
         raise ValueError("A probability is not between 0 and 1.")

@@ -12,6 +12,8 @@ from taxokit.metrics.ratios import harmonic_mean, ratio
 from taxokit.metrics.reading import Reader
 from taxokit.sets import locate, nodes_of, rows_of
 
+BINS = (1, 2, 5, 10, 100)
+
 
 def accuracy(y_true: Any, y_pred: Any, *, classes: Any = None) -> float:
     """The share of rows whose answer is exactly the true label, or set of labels.
@@ -50,7 +52,7 @@ def accuracy_by_frequency(
     y_pred: Any,
     y_train: Any,
     *,
-    bins: Sequence[int] = (1, 2, 5, 10, 100),
+    bins: Sequence[int] = BINS,
     classes: Any = None,
 ) -> dict[str, float]:
     """The share of true labels that were predicted, by their class's number of training rows.
@@ -60,36 +62,40 @@ def accuracy_by_frequency(
     >>> accuracy_by_frequency(["a", "a", "b"], ["a", "b", "a"], y_train=["a", "a", "a"])
     {'0': 0.0, '2-4': 0.5}
     """
+    reader = Reader(y_true, classes=classes)
+    found, _ = locate(reader.true, reader.predicted(y_pred))
+    frequency, _ = reader.frequencies(y_train)
+    groups = by_frequency(frequency[nodes_of(reader.true)], found, bins)
+    return {name: hits / labels for name, (hits, labels) in groups.items()}
+
+
+def by_frequency(
+    frequency: Array, found: Array, bins: Sequence[int] = BINS
+) -> dict[str, tuple[int, int]]:
+    """Each group's found labels and all its labels, given each label's class's training rows."""
     starts = [0, *(check_count("Each of bins", start, 1) for start in bins)]
     if starts != sorted(set(starts)):
         raise ValueError(f"bins must increase, but they are {starts[1:]}.")
     names = [f"{a}-{b - 1}" if b > a + 1 else str(a) for a, b in pairwise(starts)]
     names.append(f"{starts[-1]}+")
-
-    reader = Reader(y_true, classes=classes)
-    found, _ = locate(reader.true, reader.predicted(y_pred))
-    frequency, _ = reader.frequencies(y_train)
-    group = np.digitize(frequency, starts[1:])[nodes_of(reader.true)]
+    group = np.digitize(frequency, starts[1:])
     hits, counts = np.bincount(group, found), np.bincount(group)
-    return {names[at]: float(hits[at] / counts[at]) for at in np.flatnonzero(counts)}
+    return {names[at]: (int(hits[at]), int(counts[at])) for at in np.flatnonzero(counts)}
 
 
 def flat_measures(reader: Reader, predicted: Array) -> dict[str, float]:
-    true = reader.true
-    found, _ = locate(true, predicted)
-    wrong = np.append(true[~found], predicted[~locate(predicted, true)[0]])
-    hits, trues, answers = (
-        np.bincount(nodes_of(keys), minlength=reader.size)
-        for keys in (true[found], true, predicted)
-    )
+    sets = reader.true[locate(reader.true, predicted)[0]], reader.true, predicted
+    in_row = [np.bincount(rows_of(keys), minlength=reader.rows) for keys in sets]
+    wrong = in_row[1] + in_row[2] - 2 * in_row[0]
+    hits, trues, answers = (np.bincount(nodes_of(keys), minlength=reader.size) for keys in sets)
     uses = trues + answers
     columns = np.union1d(np.flatnonzero(uses), reader.declared)
     precision, recall = (
         ratio(ratio(hits, counts).sum(), np.count_nonzero(trues)) for counts in (answers, trues)
     )
     measures = {
-        "accuracy": np.mean(np.bincount(rows_of(wrong), minlength=reader.rows) == 0),
-        "hamming_loss": ratio(len(wrong), reader.rows * len(columns)),
+        "accuracy": np.mean(wrong == 0),
+        "hamming_loss": ratio(wrong.sum(), reader.rows * len(columns)),
         "micro_f1": ratio(2 * hits.sum(), uses.sum()),
         "macro_f1": ratio(ratio(2 * hits, uses).sum(), np.count_nonzero(uses)),
         "lshtc_macro_f": harmonic_mean(precision, recall),
