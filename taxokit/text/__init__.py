@@ -1,0 +1,8 @@
+"""Turns texts into sparse rows. See docs/text.md."""
+
+from taxokit.text.counts import Counts
+from taxokit.text.reading import as_strings, is_text
+from taxokit.text.terms import words
+from taxokit.text.vocabulary import Vocabulary
+
+__all__ = ["Counts", "Vocabulary", "as_strings", "is_text", "words"]

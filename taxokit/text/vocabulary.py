@@ -1,0 +1,137 @@
+"""Gives terms their columns and weights, and turns texts into rows."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from taxokit.arrays import Array, offsets
+from taxokit.text.counts import Counts, count
+from taxokit.text.kinds import KINDS, LEAST_ROWS, VERSION, WEIGHT
+from taxokit.text.table import Table
+from taxokit.text.terms import Terms, in_threads, kernels, map_terms
+
+Block = tuple[Array, Array, Array]  # the rows' sizes, their columns and their values
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Vocabulary:
+    """The terms of the training texts. It never changes, so threads and forks can share it.
+
+    Texts are a list, array or column of strings, or a frame of such columns. No result depends on
+    ``threads``.
+
+    Examples
+    --------
+    >>> vocabulary, X = Vocabulary.learn(["red fox", "red hen"])
+    >>> vocabulary.transform(["Fox!", "owl"]).sum(axis=1)
+    array([1., 0.], dtype=float32)
+    """
+
+    _table: Table
+    _weight: Array  # float32 (columns), each exact as a float16
+    _rows: int  # how many texts it has learnt from
+
+    @property
+    def columns(self) -> int:
+        """The number of terms, which is the width of the rows."""
+        return len(self._weight)
+
+    @classmethod
+    def learn(cls, texts: Any, threads: int = 1) -> tuple["Vocabulary", sp.csr_array]:
+        """The vocabulary of these texts, and their rows."""
+        blocks, counts = _survey(texts, threads)
+        vocabulary = cls.from_counts(counts)
+        return vocabulary, vocabulary._matrix(in_threads(vocabulary._block, blocks, threads))
+
+    @classmethod
+    def learn_chunks(cls, chunks: Iterable[Any], threads: int = 1) -> "Vocabulary":
+        """What :meth:`learn` makes of all the chunks' texts, holding one chunk at a time."""
+        return cls.from_counts(Counts.merge(Counts.of(texts, threads) for texts in chunks))
+
+    @classmethod
+    def from_counts(cls, counts: Counts) -> "Vocabulary":
+        """The vocabulary of texts that were counted elsewhere."""
+        keys, weight = _choose(counts)
+        if not len(keys):
+            raise ValueError("The texts hold no words, so there is nothing to learn from.")
+        return cls(Table.of(keys), weight, counts.rows)
+
+    def transform(self, texts: Any, threads: int = 1) -> sp.csr_array:
+        """A row of unit length for each text, or of zeros if it has no known term."""
+        return self._matrix(map_terms(self._block, texts, threads))
+
+    def extended(self, texts: Any, threads: int = 1) -> tuple["Vocabulary", sp.csr_array]:
+        """A copy with these texts' new terms after its own, and the texts' rows."""
+        blocks, (rows, keys, counts) = _survey(texts, threads)
+        new, rows = self._table.lacks(keys), self._rows + rows
+        keys, weight = _choose(Counts(rows, keys[new], counts[new]))
+        wider = Vocabulary(self._table.plus(keys), np.append(self._weight, weight), rows)
+        return wider, wider._matrix(in_threads(wider._block, blocks, threads))
+
+    def pack(self) -> dict[str, Array]:
+        """The vocabulary as named arrays, of ten bytes a column."""
+        return {
+            "about": np.array([VERSION, self._rows], np.uint64),
+            "keys": self._table.keys.copy(),
+            "weight": self._weight.astype(np.float16),
+        }
+
+    @classmethod
+    def unpack(cls, arrays: Mapping[str, Array]) -> "Vocabulary":
+        """Copy what :meth:`pack` gave. Raises ValueError unless it is a sound vocabulary."""
+        about = _read(arrays, "about", np.uint64).tolist()
+        if len(about) != 2 or about[0] != VERSION:
+            raise ValueError("the vocabulary is of a version that this taxokit cannot read")
+        keys, weight = _read(arrays, "keys", np.uint64), _read(arrays, "weight", np.float16)
+        if not (about[1] and 0 < len(keys) == len(weight)):
+            raise ValueError("the vocabulary's sizes do not match")
+        weight = weight.astype(np.float32)
+        if not (np.isfinite(weight) & (weight > 0)).all():
+            raise ValueError("a term's weight is out of range")
+        return cls(Table.of(keys), weight, about[1])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.unpack, (self.pack(),)
+
+    def __repr__(self) -> str:
+        return f"<Vocabulary of {self.columns:,} terms>"
+
+    def _block(self, terms: Terms) -> Block:
+        cells = self._table.cells(*terms)
+        cells.sort()
+        sizes = np.empty_like(terms.ends)
+        index, value = np.empty(len(cells), np.int32), np.empty(len(cells), np.float32)
+        size = kernels().weigh(cells, self._weight, sizes, index, value)
+        return sizes, index[:size], value[:size]
+
+    def _matrix(self, blocks: list[Block]) -> sp.csr_array:
+        sizes, index, value = map(np.concatenate, zip(*blocks, strict=True))
+        start = offsets(sizes).astype(np.int32 if len(index) < 2**31 else np.int64)
+        matrix = sp.csr_array((value, index, start), shape=(len(sizes), self.columns))
+        matrix.has_canonical_format = True
+        return matrix
+
+
+def _survey(texts: Any, threads: int) -> tuple[list[Terms], Counts]:
+    found = map_terms(lambda terms: (terms, count(terms)), texts, threads)
+    return [terms for terms, _ in found], Counts.merge(counts for _, counts in found)
+
+
+def _choose(counted: Counts) -> tuple[Array, Array]:
+    """The keys that earn a column, and their weights. The commonest come first, to share cache."""
+    rows, keys, counts = counted
+    kind = (keys % KINDS).astype(np.intp)
+    kept = np.flatnonzero(counts >= LEAST_ROWS[kind])
+    kept = kept[np.argsort(-counts[kept], kind="stable")]
+    weight = WEIGHT[kind[kept]] * (1 + np.log((1 + rows) / (1 + counts[kept])))
+    return keys[kept], weight.astype(np.float16).astype(np.float32)
+
+
+def _read(arrays: Mapping[str, Array], name: str, dtype: type) -> Array:
+    array = arrays.get(name)
+    if array is None or array.ndim != 1 or array.dtype != dtype:
+        raise ValueError(f"the vocabulary's {name} is missing, or has the wrong shape or type")
+    return np.array(array)
