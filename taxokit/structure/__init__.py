@@ -1,5 +1,22 @@
 """Learn a taxonomy from data, or clean the one that you have."""
 
+from taxokit.structure.cleaning import Cleaned, drop_rare, merge_rare, remove_levels, split_wide
+from taxokit.structure.labelled import relabel
 from taxokit.structure.learners import KMeans, Learner
+from taxokit.structure.learning import learn
+from taxokit.structure.relaxed import Relaxed
+from taxokit.structure.spectral import Spectral
 
-__all__ = ["KMeans", "Learner"]
+__all__ = [
+    "Cleaned",
+    "KMeans",
+    "Learner",
+    "Relaxed",
+    "Spectral",
+    "drop_rare",
+    "learn",
+    "merge_rare",
+    "relabel",
+    "remove_levels",
+    "split_wide",
+]

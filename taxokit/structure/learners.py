@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from taxokit.arrays import Array, offsets
+from taxokit.arrays import Array
 from taxokit.matrices import as_rows
 from taxokit.methods import check_count
 from taxokit.structure.clusters import cluster, unit_rows
@@ -124,14 +124,14 @@ def centroids(sums: Any) -> Any:
     most = max(VALUES_AT_LEAST, VALUES_A_CLASS * sums.shape[0])
     if sums.nnz > most:
         kept = _largest(sums, most)
-        entries = sums.data[kept], sums.indices[kept], offsets(kept)[sums.indptr]
+        entries = sums.data[kept], sums.indices[kept], np.searchsorted(kept, sums.indptr)
         sums = sp.csr_array(entries, shape=sums.shape)
     return unit_rows(sums)
 
 
 def _largest(sums: Any, most: int) -> Array:
-    """A mask of the values that are largest beside their own row's, so that no row is emptied."""
+    """Where the values lie that are largest beside their own row's, so that no row is emptied."""
     size, counts = np.abs(sums.data), np.diff(sums.indptr)
     best = np.maximum.reduceat(size, sums.indptr[:-1][counts > 0])
     size /= np.maximum(best, 1e-30).repeat(counts[counts > 0])
-    return size >= np.partition(size, -most)[-most]
+    return np.flatnonzero(size >= np.partition(size, -most)[-most])

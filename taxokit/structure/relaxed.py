@@ -1,0 +1,95 @@
+"""The relaxed hierarchy, in which a class that straddles a division goes to both sides."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from taxokit.arrays import Array, offsets, owners
+from taxokit.methods import check_count
+from taxokit.structure.clusters import Means, cluster, unit_rows
+from taxokit.structure.growing import Growth
+from taxokit.structure.learners import TopDown, centroids
+from taxokit.taxonomy import Node, Taxonomy
+
+
+@dataclass(frozen=True, kw_only=True)
+class Relaxed(TopDown):
+    """A DAG: each node divides its rows, and a class joins every part that has enough of its own.
+
+    Attributes
+    ----------
+    branches, leaves, rounds
+        As for :class:`KMeans`, which finds the parts' centres and each class's first parent.
+    share
+        A class also joins each other part that has at least this share of its rows at the node.
+    paths
+        The most parents that a class may have.
+    """
+
+    share: float = 0.25
+    paths: int = 4
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_count("paths", self.paths, 1)
+        if not (isinstance(self.share, Real) and 0 < float(self.share) <= 1):
+            raise ValueError(f"share must be above 0 and at most 1, not {self.share!r}.")
+
+    def learn(
+        self,
+        X: Any,
+        Y: Any,
+        classes: Sequence[Node],
+        *,
+        seed: int = 0,
+        backend: str = "auto",
+        threads: int | None = None,
+    ) -> Taxonomy:
+        rng, X = np.random.default_rng(seed), unit_rows(X)
+        # A member is a class, with all its rows, or a further copy, with those that led to it.
+        leaf, owned = np.arange(len(classes)), sp.csr_array(Y.T, dtype=np.float32)
+        growth = Growth.start(np.zeros(len(classes), np.intp))
+        while len((crowded := growth.crowded(self.branches, self.leaves))[0]):
+            member, group, parts = crowded
+            rows = owned[member]
+            home = cluster(centroids(rows @ X), group, parts, self.rounds, rng)
+            owner, k = owners(rows.indptr), parts.max()
+            went = _nearest(X[rows.indices], group[owner], parts, home[owner])
+            shape = len(member) * k, X.shape[0]
+            by_part = sp.csr_array((rows.data, (owner * k + went, rows.indices)), shape)
+            weight = by_part.sum(axis=1).reshape(-1, k)
+            source, part = self._overlaps(weight, home, leaf[member], np.bincount(leaf))
+
+            copied, copies = member[source], len(leaf) + np.arange(len(source))
+            leaf = np.append(leaf, leaf[copied])
+            owned = sp.vstack([owned, by_part[source * k + part]], format="csr")
+            growth = growth._replace(above=np.append(growth.above, growth.above[copied]))
+            growth = growth.divided(np.append(member, copies), np.append(home, part))
+        return growth.taxonomy(classes, leaf)
+
+    def _overlaps(
+        self, weight: Array, home: Array, leaf: Array, paths: Array
+    ) -> tuple[Array, Array]:
+        """The further (member, part) pairs, heaviest first while their classes have paths left."""
+        enough = (weight > 0) & (weight >= self.share * weight.sum(axis=1, keepdims=True))
+        enough[np.arange(len(home)), home] = False
+        source, part = enough.nonzero()
+        order = np.lexsort((-weight[source, part], leaf[source]))
+        of = leaf[source[order]]
+        rank = np.arange(len(of)) - offsets(np.bincount(of))[of]
+        allowed = order[paths[of] + rank < self.paths]
+        return source[allowed], part[allowed]
+
+
+def _nearest(rows: Any, group: Array, parts: Array, home: Array) -> Array:
+    """Move each row to the part with the nearest centre. One that is near none stays at home."""
+    if not len(home):
+        return home
+    cosines = Means(rows, group, parts).cosines(home)
+    cosines[np.arange(cosines.shape[1]) >= parts[group, None]] = -np.inf
+    cosines[np.arange(len(home)), home] += 1e-5
+    return cosines.argmax(axis=1)
