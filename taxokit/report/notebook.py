@@ -63,7 +63,7 @@ def _fold(summary: str, content: str) -> str:
 
 def _shape(taxonomy: Taxonomy) -> str:
     parent, child = taxonomy.links.T
-    leaves = len(taxonomy) - np.count_nonzero(np.bincount(parent))
+    leaves = len(taxonomy) - int(np.count_nonzero(np.bincount(parent)))
     shape = f"{count(len(taxonomy), 'node')}, {count(leaves, 'leaf', 'leaves')}"
     shape += f", depth {taxonomy.depth:,}"
     if shared := np.count_nonzero(np.bincount(child) > 1):
@@ -91,7 +91,10 @@ def _outline(taxonomy: Taxonomy) -> str:
 
 
 def _line(taxonomy: Taxonomy, at: int, below: int, inside: str) -> str:
-    name, code = map(escape, caption(taxonomy, taxonomy.nodes[at - 1]))
-    line = f"<span {FAINT}><bdi>{code}</bdi></span> " if code else ""
-    line += f"<bdi>{name}</bdi>" + (f" <small {FAINT}>{below:,} below</small>" if below else "")
+    name, code = caption(taxonomy, taxonomy.nodes[at - 1])
+    line = f"<bdi>{escape(name)}</bdi>"
+    if code and not code.endswith(f" > {name}"):  # the outline already shows a path
+        line += f" <bdi {FAINT}>{escape(code)}</bdi>"
+    if below:
+        line += f" <small {FAINT}>· {below:,} below</small>"
     return _fold(line, inside) if inside else f"<div {INDENT}>{line}</div>"

@@ -44,9 +44,10 @@ def _of_table(tree: Array, node: Array, depth: Array, is_true: Array, deepest: i
     kept, length, top = _join(same.sum(axis=0, dtype=np.int8), depth, is_true)
     edges = sum(_count(length * side) / _count(side) for side in (kept & is_true, kept & ~is_true))
     true, predicted, shared = (_count(_count(nodes)) for nodes in sets(level >= top))
-    counts = np.zeros((3, deepest), np.int64)
-    counts[:, : len(level)] = [list(map(np.count_nonzero, nodes)) for nodes in sets(on_path)]
-    return Overlap(*counts, np.sum(edges) / 2, lca_of(shared, true, predicted).sum(axis=1))
+    lca = lca_of(shared, true, predicted).sum(axis=1)
+    by_depth = np.zeros((3, deepest), np.int64)
+    by_depth[:, : len(level)] = [list(map(np.count_nonzero, nodes)) for nodes in sets(on_path)]
+    return Overlap._make([*by_depth, np.sum(edges) / 2, lca])
 
 
 def _ancestors(tree: Array, node: Array, depth: Array) -> Array:

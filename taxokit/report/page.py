@@ -1,0 +1,78 @@
+"""Puts the page together."""
+
+from base64 import b64encode
+from hashlib import sha256
+from importlib.resources import files
+from typing import TYPE_CHECKING, Any
+
+from taxokit.extras import need
+from taxokit.report import charts
+from taxokit.report.branches import Branches
+from taxokit.report.confusion import most_confused
+from taxokit.report.trial import Trial
+from taxokit.report.wording import caption, clip, count
+
+if TYPE_CHECKING:
+    from taxokit.model import Model
+
+
+def render(model: "Model", X: Any, y: Any, *, title: str | None = None) -> str:
+    """A report on how a model does on labelled rows, as an HTML page that needs no other file.
+
+    Parameters
+    ----------
+    model : Model
+    X : texts or a matrix
+        Rows that the model was not trained on. The page quotes a few of the texts.
+    y : labels, lists of labels, or an indicator matrix
+        Their true labels, which may be any nodes of the model's taxonomy.
+    title : str, optional
+
+    Returns
+    -------
+    str
+        The page. Write it as UTF-8.
+    """
+    template = _template()
+    trial = Trial(model, X, y)
+    branches, taxonomy = Branches(trial), model.taxonomy
+    style, script = _asset("page.css"), _asset("browser.js")
+    return template.render(
+        title="Model report" if title is None else clip(str(title)),
+        model=model,
+        trial=trial,
+        charts=charts,
+        confused=most_confused(trial),
+        weakest=branches.weakest(),
+        nodes=branches.columns(),
+        caption=lambda node: caption(taxonomy, taxonomy.nodes[node - 1]),
+        style=style,
+        script=script,
+        policy=(
+            f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}; "
+            "base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
+        ),
+    )
+
+
+def _template() -> Any:
+    jinja2 = need("jinja2", "report")
+    environment = jinja2.Environment(
+        loader=jinja2.FunctionLoader(_asset),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(count=count, percent="{:.1%}".format, commas="{:,}".format)
+    environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
+    return environment.get_template("page.html")
+
+
+def _asset(name: str) -> str:
+    return (files(__package__) / "assets" / name).read_text("utf-8")
+
+
+def _digest(source: str) -> str:
+    """What lets this one inline style or script through the page's security policy."""
+    return f"'sha256-{b64encode(sha256(source.encode()).digest()).decode()}'"

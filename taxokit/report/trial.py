@@ -1,0 +1,64 @@
+"""A model's answers on labelled rows, beside the truth."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from taxokit import metrics
+from taxokit.arrays import Array
+from taxokit.labels import find_nodes
+from taxokit.metrics.flat import by_frequency
+from taxokit.metrics.overlap import overlap
+from taxokit.metrics.reading import Reader
+from taxokit.sets import locate, nodes_of, rows_of
+
+if TYPE_CHECKING:
+    from taxokit.model import Model
+
+
+class Trial:
+    """Nodes here are numbered as in ``taxonomy.tree``, and groups map to (right, all) counts.
+
+    Attributes
+    ----------
+    true, missed, extra : sparse matrices of shape (rows, nodes + 1)
+        The true labels, those of them that were not answered, and the answers that are not true.
+    confusion : sparse matrix of shape (nodes + 1, nodes + 1)
+        For each two nodes, the rows in which the first was missed and the second was extra.
+    training : ndarray
+        Each node's own training rows.
+    """
+
+    def __init__(self, model: "Model", X: Any, y: Any) -> None:
+        self.taxonomy = taxonomy = model.taxonomy
+        reader, top = Reader(y, taxonomy), model.predict_top(X)
+        self.rows = len(top[0])
+        if self.rows != reader.rows:
+            raise ValueError(f"X has {self.rows:,} rows, but y has {reader.rows:,}.")
+        self.texts = None if model.text is None else np.asarray(X, object)
+
+        answers = model.predict(X) if model.multilabel else top
+        true, predicted = reader.true, reader.predicted(answers)
+        found, _ = locate(true, predicted)
+        self.true, self.missed = self._matrix(true), self._matrix(true[~found])
+        self.extra = self._matrix(predicted[~locate(predicted, true)[0]])
+        self.confusion = (self.missed.T @ self.extra).tocoo()
+        self.training = np.zeros(reader.size, np.int64)
+        self.training[find_nodes(model.classes, taxonomy)] = model.class_sizes
+
+        self.measures = metrics.evaluate(y, top, taxonomy)
+        if model.multilabel:  # judge the sets, and keep only the measures of the ranking
+            self.measures |= metrics.evaluate(y, answers, taxonomy)
+        self.coverage = metrics.coverage_curve(self.true[:, 1:], top, classes=taxonomy.nodes)
+        self.calibration = metrics.calibration_curve(self.true[:, 1:], top, classes=taxonomy.nodes)
+        self.by_size = by_frequency(self.training[nodes_of(true)], found)
+        sums = overlap(taxonomy, true, predicted, self.rows)
+        self.by_depth = {
+            int(at) + 1: (int(sums.shared[at]), int(sums.true[at]))
+            for at in np.flatnonzero(sums.true)
+        }
+
+    def _matrix(self, keys: Array) -> sp.csc_array:
+        ones, shape = np.ones(len(keys), np.int64), (self.rows, len(self.taxonomy.tree))
+        return sp.csc_array((ones, (rows_of(keys), nodes_of(keys))), shape=shape)
