@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from taxokit.arrays import Array
+from taxokit.text.kinds import KINDS, LONG, WORD
 from taxokit.text.table import Table
 from taxokit.text.terms import Terms, kernels, map_terms
 
@@ -33,6 +34,11 @@ class Counts(NamedTuple):
             if waiting > 2 * len(held[0].keys):
                 held, waiting = [_sum(held)], 0
         return _sum(held)
+
+    @property
+    def long(self) -> bool:
+        """Whether the texts are sentences or documents, rather than titles."""
+        return bool(self.counts[self.keys % KINDS == WORD].sum() > LONG * self.rows)
 
 
 def count(terms: Terms) -> Counts:

@@ -12,11 +12,11 @@ import numpy as np
 
 from taxokit.arrays import Array
 from taxokit.text.characters import IDEOGRAPH, LAST, LETTER, MARK, SIGN, SYLLABLE
-from taxokit.text.kinds import BIGRAM, ENDING, KINDS, LEAD, PAIR, PREFIX, STEM, TRIGRAM, WORD
+from taxokit.text.kinds import BIGRAM, ENDING, KINDS, LEAD, PAIR, PREFIX, TRIGRAM, WORD
 
 OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 ODD, HALF = np.uint64(0x9E3779B97F4A7C15), np.uint64(32)
-inline = numba.njit(forceinline=True, no_cpython_wrapper=True, **OPTIONS)
+inline = numba.njit(forceinline=True, **{**OPTIONS, "no_cpython_wrapper": True})
 
 
 def entry(function: Callable[..., Any]) -> Any:
@@ -65,7 +65,7 @@ def _hash(codes: Array, first: int, end: int) -> Any:
 
 
 @inline
-def _put(keys: Array, size: int, state: Any, kind: int) -> int:
+def _put(keys: Array, size: Any, state: Any, kind: int) -> Any:
     """A key is a hash whose lowest bits give the kind of term."""
     keys[size] = (_join(state, ODD) & ~np.uint64(KINDS - 1)) | np.uint64(kind)
     return size + 1
@@ -83,7 +83,7 @@ def find_words(codes: Array, roles: Array, spans: Array) -> int:
 
 
 @entry
-def find_terms(codes: Array, lengths: Array, roles: Array, keys: Array, ends: Array) -> int:
+def find_terms(codes: Array, lengths: Array, roles: Array, keys: Array, ends: Array) -> Any:
     """Write the key of each term, three for a character at most, and where each row's keys end."""
     size = stop = np.int64(0)
     for row in range(len(lengths)):
@@ -117,14 +117,12 @@ def find_terms(codes: Array, lengths: Array, roles: Array, keys: Array, ends: Ar
                 size = _put(keys, size, _hash(codes, first, first + 4), PREFIX)
             if role == LETTER and end - first >= 5:
                 size = _put(keys, size, _hash(codes, end - 5, end), ENDING)
-            if role == LETTER and end - first >= 6:
-                size = _put(keys, size, _hash(codes, first, first + 6), STEM)
         ends[row] = size
     return size
 
 
 @inline
-def _slot(slots: Array, known: Array, salt: Any, key: Any) -> int:
+def _slot(slots: Array, known: Array, salt: Any, key: Any) -> Any:
     """The slot that holds the key's place in ``known``, or else the free one for it."""
     mask = len(slots) - 1
     slot = np.int64((key * salt) >> HALF) & mask

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 
 from taxokit.arrays import Array, offsets
 from taxokit.text.counts import Counts, count
-from taxokit.text.kinds import KINDS, LEAST_ROWS, VERSION, WEIGHT
+from taxokit.text.kinds import KINDS, LEAST_ROWS, LONG_WEIGHT, SHORT_WEIGHT, VERSION
 from taxokit.text.table import Table
 from taxokit.text.terms import Terms, in_threads, kernels, map_terms
 
@@ -33,6 +33,7 @@ class Vocabulary:
     _table: Table
     _weight: Array  # float32 (columns), each exact as a float16
     _rows: int  # how many texts it has learnt from
+    _long: bool  # whether the first of those were long
 
     @property
     def columns(self) -> int:
@@ -54,10 +55,11 @@ class Vocabulary:
     @classmethod
     def from_counts(cls, counts: Counts) -> "Vocabulary":
         """The vocabulary of texts that were counted elsewhere."""
-        keys, weight = _choose(counts)
+        long = counts.long
+        keys, weight = _choose(counts, long)
         if not len(keys):
             raise ValueError("The texts hold no words, so there is nothing to learn from.")
-        return cls(Table.of(keys), weight, counts.rows)
+        return cls(Table.of(keys), weight, counts.rows, long)
 
     def transform(self, texts: Any, threads: int = 1) -> sp.csr_array:
         """A row of unit length for each text, or of zeros if it has no known term."""
@@ -67,14 +69,16 @@ class Vocabulary:
         """A copy with these texts' new terms after its own, and the texts' rows."""
         blocks, (rows, keys, counts) = _survey(texts, threads)
         new, rows = self._table.lacks(keys), self._rows + rows
-        keys, weight = _choose(Counts(rows, keys[new], counts[new]))
-        wider = Vocabulary(self._table.plus(keys), np.append(self._weight, weight), rows)
+        keys, weight = _choose(Counts(rows, keys[new], counts[new]), self._long)
+        wider = Vocabulary(
+            self._table.plus(keys), np.append(self._weight, weight), rows, self._long
+        )
         return wider, wider._matrix(in_threads(wider._block, blocks, threads))
 
     def pack(self) -> dict[str, Array]:
         """The vocabulary as named arrays, of ten bytes a column."""
         return {
-            "about": np.array([VERSION, self._rows], np.uint64),
+            "about": np.array([VERSION, self._rows, self._long], np.uint64),
             "keys": self._table.keys.copy(),
             "weight": self._weight.astype(np.float16),
         }
@@ -83,15 +87,16 @@ class Vocabulary:
     def unpack(cls, arrays: Mapping[str, Array]) -> "Vocabulary":
         """Copy what :meth:`pack` gave. Raises ValueError unless it is a sound vocabulary."""
         about = _read(arrays, "about", np.uint64).tolist()
-        if len(about) != 2 or about[0] != VERSION:
+        if len(about) != 3 or about[0] != VERSION:
             raise ValueError("the vocabulary is of a version that this taxokit cannot read")
+        _, rows, long = about
         keys, weight = _read(arrays, "keys", np.uint64), _read(arrays, "weight", np.float16)
-        if not (about[1] and 0 < len(keys) == len(weight)):
+        if not (0 < rows < 2**53 and long <= 1 and 0 < len(keys) == len(weight)):
             raise ValueError("the vocabulary's sizes do not match")
         weight = weight.astype(np.float32)
         if not (np.isfinite(weight) & (weight > 0)).all():
             raise ValueError("a term's weight is out of range")
-        return cls(Table.of(keys), weight, about[1])
+        return cls(Table.of(keys), weight, rows, bool(long))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self.unpack, (self.pack(),)
@@ -120,13 +125,14 @@ def _survey(texts: Any, threads: int) -> tuple[list[Terms], Counts]:
     return [terms for terms, _ in found], Counts.merge(counts for _, counts in found)
 
 
-def _choose(counted: Counts) -> tuple[Array, Array]:
+def _choose(counted: Counts, long: bool) -> tuple[Array, Array]:
     """The keys that earn a column, and their weights. The commonest come first, to share cache."""
     rows, keys, counts = counted
     kind = (keys % KINDS).astype(np.intp)
-    kept = np.flatnonzero(counts >= LEAST_ROWS[kind])
+    worth = (LONG_WEIGHT if long else SHORT_WEIGHT)[kind]
+    kept = np.flatnonzero((counts >= LEAST_ROWS[kind]) & (worth > 0))
     kept = kept[np.argsort(-counts[kept], kind="stable")]
-    weight = WEIGHT[kind[kept]] * (1 + np.log((1 + rows) / (1 + counts[kept])))
+    weight = worth[kept] * (1 + np.log((1 + rows) / (1 + counts[kept])))
     return keys[kept], weight.astype(np.float16).astype(np.float32)
 
 
