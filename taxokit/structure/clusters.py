@@ -19,11 +19,14 @@ LEFT_OUT = 0.8
 
 
 def cluster(
-    points: Any, group: Array, parts: Array, rounds: int, rng: np.random.Generator
+    points: Any, group: Array, parts: Array, rounds: int, rng: np.random.Generator, start: Array = 0
 ) -> Array:
-    """Each point's cluster in its group. The points are sparse rows of unit length, or empty."""
+    """Each point's cluster in its group. The points are sparse rows of unit length, or empty.
+
+    ``start`` scores each point's first choice of cluster, which is otherwise random.
+    """
     means, noise = Means(points, group, parts), tie_breaks(group, parts, rng)
-    part = assign(noise, group, parts)
+    part = assign(start + noise, group, parts)
     for _ in range(rounds):
         part, before = assign(means.cosines(part) + noise, group, parts), part
         if np.array_equal(part, before):

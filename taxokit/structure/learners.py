@@ -15,7 +15,7 @@ from taxokit.structure.clusters import cluster, unit_rows
 from taxokit.structure.growing import Divide, Growth
 from taxokit.taxonomy import Node, Taxonomy
 
-MAX_BRANCHES = 256
+MAX_BRANCHES = 64
 VALUES_A_CLASS, VALUES_AT_LEAST = 64, 2**22
 """Centroids lose their smallest values once there are more than both of these allow."""
 

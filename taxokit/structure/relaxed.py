@@ -30,7 +30,7 @@ class Relaxed(TopDown):
         The most parents that a class may have.
     """
 
-    share: float = 0.25
+    share: float = 0.4
     paths: int = 4
 
     def __post_init__(self) -> None:

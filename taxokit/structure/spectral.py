@@ -55,10 +55,11 @@ class Spectral(TopDown):
 
         def divide(member: Array, group: Array, parts: Array) -> Array:
             among = affinity[member][:, member]
-            points = np.zeros((len(member), parts.max()))
+            points: Any = np.zeros((len(member), parts.max()))
             for (first, stop), k in zip(pairwise(offsets(np.bincount(group))), parts, strict=True):
-                points[first:stop, :k] = _embedding(among[first:stop, first:stop], k, rng)
-            return cluster(unit_rows(sp.csr_array(points)), group, parts, self.rounds, rng)
+                points[first:stop, :k] = _aligned(_embedding(among[first:stop, first:stop], k, rng))
+            points = unit_rows(sp.csr_array(points))
+            return cluster(points, group, parts, self.rounds, rng, start=points.toarray())
 
         return self._tree(classes, divide)
 
@@ -95,3 +96,11 @@ def _embedding(affinity: Any, k: int, rng: np.random.Generator) -> Array:
     if size <= max(DENSE_UP_TO, 2 * k):
         return np.linalg.eigh(matrix.toarray())[1][:, -k:]
     return sp.linalg.eigsh(matrix, k, which="LA", v0=rng.normal(size=size), tol=1e-3)[1]
+
+
+def _aligned(vectors: Array) -> Array:
+    """Turn the axes towards the k most unlike classes, so that each axis suggests a cluster."""
+    from scipy.linalg import polar, qr
+
+    unlike = qr(vectors.T, mode="r", pivoting=True)[1][: vectors.shape[1]]
+    return vectors @ polar(vectors[unlike].T)[0]
