@@ -1,0 +1,187 @@
+"""Reads rows of data, whole or a chunk at a time."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+from operator import itemgetter
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from taxokit.arrays import Array
+from taxokit.files import excel, fasttext, sparse
+from taxokit.files.chunks import Chunk, Reader
+from taxokit.files.columns import Choice, TableReader
+from taxokit.files.source import BLOCK, Source
+
+TABLES = ("csv", "excel", "parquet", "jsonl")
+FORMATS = (*TABLES, *sparse.FORMATS, "fasttext")
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Data:
+    """Rows from a file.
+
+    Attributes
+    ----------
+    X : list of str, sparse matrix or ndarray
+    y : list of str, list of lists of str, or None
+    lines : ndarray
+        The line on which each row starts, from 1. In a workbook or Parquet file, its row.
+    cells : list of lists of str
+        In a chunk, the file's own columns, in the order of ``DataFile.header``.
+    """
+
+    X: Any
+    y: list[Any] | None
+    lines: Array
+    cells: list[list[str]]
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def __repr__(self) -> str:
+        return f"<Data: {len(self):,} rows, {'without' if self.y is None else 'with'} labels>"
+
+
+class DataFile:
+    """A file of rows. Each loop over it reads it afresh, as ``Data`` chunks of bounded size.
+
+    Parameters
+    ----------
+    path : str or path
+    text : str or list of str, optional
+        The column of texts, or several to join. By default, the one named "text".
+    label : str, list of str or bool, optional
+        The column of labels, or a column for each level of a path. By default, the one named
+        "label", if any. True insists on labels, and False ignores them.
+    features : list of str, optional
+        Columns of numbers. By default, with no column of texts, all but labels and row ids.
+    format : str, optional
+        "csv" (with any delimiter), "excel", "parquet", "jsonl", "svmlight", "lshtc", "xmc" or
+        "fasttext". By default the name and the first lines tell.
+    columns : int, optional
+        The width of a sparse matrix. Features past it are left out.
+    label_separator : str or None
+        What joins several labels in a cell.
+    encoding, delimiter, quoted, sheet : optional
+        What to take where the file does not show it.
+    chunk_size : int
+        About how many characters of the file go into a chunk.
+
+    Attributes
+    ----------
+    format : str
+    kind : {"text", "sparse", "dense"}
+        What ``X`` is.
+    header : list of str
+        The names of the columns in a chunk's ``cells``. A sparse file has none.
+    """
+
+    def __init__(
+        self,
+        path: str | PathLike[str],
+        text: Choice = None,
+        label: Choice | bool = None,
+        *,
+        features: Choice = None,
+        format: str | None = None,
+        columns: int | None = None,
+        label_separator: str | None = "|",
+        encoding: str | None = None,
+        delimiter: str | None = None,
+        quoted: bool | None = None,
+        sheet: str | None = None,
+        chunk_size: int = BLOCK,
+    ) -> None:
+        if format not in (None, *FORMATS):
+            raise ValueError(f"format must be one of {FORMATS}, not {format!r}.")
+        source = self._source = Source(Path(path), encoding, delimiter, quoted, sheet, chunk_size)
+        self.format = format or _detect(source)
+        self._needs_labels = label is not None and label is not False
+        self._reader: Reader
+        if self.format in TABLES:
+            self._reader = TableReader(source, self.format, text, label, features, label_separator)
+        elif text or features or not isinstance(label, bool | None):
+            raise source.error(f"It is in {self.format} format, which has no named columns.")
+        elif self.format == "fasttext":
+            self._reader = fasttext.FastTextReader(source, label is not False)
+        else:
+            self._reader = sparse.SparseReader(source, self.format, label is not False, columns)
+        self.header, self.kind = self._reader.header, self._reader.kind
+
+    @property
+    def inputs(self) -> list[str]:
+        """The columns of a table that make up ``X``, whether texts or numbers."""
+        return [self.header[at] for at in getattr(self._reader, "inputs", ())]
+
+    @cached_property
+    def multilabel(self) -> bool | None:
+        """Whether ``y`` holds lists, or None if there are no labels. It can take a pass to tell."""
+        return self._survey(self._reader.chunks())
+
+    def __iter__(self) -> Iterator[Data]:
+        several = self.multilabel
+        for chunk in self._reader.chunks():
+            yield Data(chunk.X, self._y(chunk, several), np.array(chunk.lines), chunk.cells)
+
+    def read(self) -> Data:
+        """All the rows at once, without ``cells``."""
+        chunks = [chunk._replace(cells=[]) for chunk in self._reader.chunks()]
+        if not chunks:
+            raise self._source.error("It has no rows.")
+        several, parts = self._survey(chunks), [chunk.X for chunk in chunks]
+        join: Any = {"text": _joined, "dense": np.concatenate, "sparse": sp.vstack}[self.kind]
+        y = None if several is None else _joined(self._y(chunk, several) for chunk in chunks)
+        return Data(join(parts), y, np.concatenate([chunk.lines for chunk in chunks]), [])
+
+    def _survey(self, chunks: Iterable[Chunk]) -> bool | None:
+        most = 0
+        for chunk in chunks if self._reader.labelled else ():
+            most = max(most, *map(len, chunk.labels or [()]))
+            if most > 1 or chunk.listed:
+                return True
+        if not most and self._needs_labels:
+            raise self._source.error("It has no labels.")
+        return False if most else None
+
+    def _y(self, chunk: Chunk, several: bool | None) -> Any:
+        if several is None or chunk.labels is None:
+            return None
+        if several:
+            return list(map(list, chunk.labels))
+        if not all(chunk.labels):
+            raise self._source.error(
+                "This row has no label. Give it one or remove it; label=False ignores all labels.",
+                chunk.lines[chunk.labels.index(())],
+            )
+        return list(map(itemgetter(0), chunk.labels))
+
+
+def read_data(
+    path: str | PathLike[str], text: Choice = None, label: Choice | bool = None, **options: Any
+) -> Data:
+    """Read a whole file of rows into ``X``, ``y`` and ``lines``. ``DataFile`` lists the options."""
+    return DataFile(path, text, label, **options).read()
+
+
+def _joined(lists: Iterable[list[Any]]) -> list[Any]:
+    return list(chain.from_iterable(lists))
+
+
+def _detect(source: Source) -> str:
+    magic = source.read(4)
+    if source.suffix in excel.SUFFIXES or magic == b"PK\x03\x04":
+        return "excel"
+    if source.suffix in (".parquet", ".pq") or magic == b"PAR1":
+        return "parquet"
+    first = source.head.lstrip().partition("\n")[0]
+    if source.suffix in (".jsonl", ".ndjson", ".json") or first.startswith('{"'):
+        return "jsonl"
+    if fasttext.LABEL.search(first):
+        return "fasttext"
+    return sparse.detect(source) or "csv"
