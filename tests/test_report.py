@@ -85,12 +85,13 @@ def test_features_and_integer_labels():
     y = np.arange(30) % 3
     model = fit({9: [0, 1, 2]}, np.eye(3)[y], y)
     assert words(render(model, np.eye(3), [0, 2, 2]), "confusion").endswith("2 1 1 of 2 row 2")
+    assert counts(render(model, np.eye(3), np.eye(3, dtype=bool)))["9"] == (3, 0, 30)
 
 
 def test_the_weakest_branches_are_not_nested_and_need_evidence(model):
     X, y = ["purrs"] * 60 + ["fronds"] * 21, ["cat"] * 40 + ["dog"] * 20 + ["moss"] + ["fern"] * 20
     listed = re.search("below. (.*) Every branch", words(render(model, X, y), "taxonomy"))[1]
-    assert listed == "dog 0 of 20 right moss 0 of 1 right"
+    assert listed == "dog 0.0% of 20 moss 0.0% of 1"
 
 
 def test_several_labels_a_row():
@@ -102,6 +103,8 @@ def test_several_labels_a_row():
     assert "accuracy 0.3333 " in words(page, "measures")
     assert "precision_at_3 0.4444 " in words(page, "measures")
     assert words(page, "confusion").endswith("Examples dog cat 1 of 1 purrs fronds row 2")
+    matrix = np.array([[1, 0, 1], [0, 1, 1], [0, 0, 0]])
+    assert render(model, X, matrix, classes=["cat", "dog", "fern"]) == page
     assert "No branch does worse" in render(model, ["barks"], [[]])
 
 

@@ -102,11 +102,11 @@ def test_the_keyboard(show):
 
 def test_users_text_stays_text(show):
     model = fit([*EDGES, (MARKUP, "animal")], {"dog": MARKUP})
-    page = show(render(model, ["purrs " * 40 + MARKUP], ["dog"], title=MARKUP))
+    page = show(render(model, ["purrs " * 10 + MARKUP], ["dog"], title=MARKUP))
     page.locator(".pairs a").first.click()
     assert page.title() == page.inner_text("h1") == chosen(page) == MARKUP
     assert names(page)[0] == names(page, "#detail")[0] == names(page, ".pairs")[0] == MARKUP
-    expect(page.locator(".pairs li")).to_contain_text(MARKUP[:50])
+    expect(page.locator(".pairs li")).to_contain_text(MARKUP)
     assert page.locator("img").count() == 0
 
     page = show('<meta charset="utf-8">' + notebook.model_html(model))

@@ -83,7 +83,7 @@ class Reader:
 
     def _sets(self, y: Any, name: str) -> tuple[Array, int]:
         table = y if sp.issparse(y) else _as_rows(y, name)
-        if sp.issparse(table) or _is_indicator(table):
+        if is_indicator(table):
             matrix = canonical(table)
             if (matrix.data != 1).any():
                 raise ValueError(
@@ -194,11 +194,11 @@ def _is_table(y: Any, kinds: str) -> bool:
     return isinstance(y, np.ndarray) and y.ndim == 2 and y.dtype.kind in kinds
 
 
-def _is_indicator(y: Any) -> bool:
+def is_indicator(y: Any) -> bool:
     """As in scikit-learn, a single column of 0 and 1 holds labels, and a wider table does not."""
     if _is_table(y, "iuf") and y.shape[1] > 1:
         return y.min(initial=0) >= 0 and y.max(initial=0) <= 1
-    return _is_table(y, "b")
+    return sp.issparse(y) or _is_table(y, "b")
 
 
 def _is_missing(label: Any) -> bool:

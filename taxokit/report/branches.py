@@ -12,7 +12,7 @@ from taxokit.report.wording import caption
 from taxokit.sets import ROOT
 
 WEAKEST = 10
-CONFIDENCE = 0.999  # strict, because among thousands of small branches some fail by chance
+CONFIDENCE = 0.99  # strict, because among thousands of small branches some fail by chance
 
 
 class Branch(NamedTuple):

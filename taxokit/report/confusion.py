@@ -8,6 +8,7 @@ from taxokit.report.trial import Trial
 from taxokit.report.wording import clip
 
 PAIRS, EXAMPLES = 12, 3
+QUOTED = 160  # characters of an example
 
 
 class Pair(NamedTuple):
@@ -32,6 +33,6 @@ def most_confused(trial: Trial) -> list[Pair]:
 def _examples(trial: Trial, true: int, answer: int) -> list[tuple[int, str]]:
     rows = np.intersect1d(trial.missed[:, [true]].indices, trial.extra[:, [answer]].indices)
     return [
-        (row + 1, "" if trial.texts is None else clip(str(trial.texts[row])))
+        (row + 1, "" if trial.texts is None else clip(str(trial.texts[row]), QUOTED))
         for row in rows[:EXAMPLES].tolist()
     ]

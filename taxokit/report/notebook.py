@@ -31,7 +31,7 @@ def model_html(model: "Model") -> str:
     facts = {
         "Input": "features" if model.text is None else "text",
         "Answers": "several labels a row" if model.multilabel else "one label a row",
-        "Rows a class": f"{sizes.min():,} to {sizes.max():,}, median {np.median(sizes):,.0f}",
+        "Rows a class": f"{sizes.min():,.0f} to {sizes.max():,.0f}, median {np.median(sizes):,.0f}",
         "Backend": model.backend,
     }
     if model.history:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from taxokit.model import Model
 
 
-def render(model: "Model", X: Any, y: Any, *, title: str | None = None) -> str:
+def render(model: "Model", X: Any, y: Any, *, title: str | None = None, classes: Any = None) -> str:
     """A report on how a model does on labelled rows, as an HTML page that needs no other file.
 
     Parameters
@@ -27,6 +27,8 @@ def render(model: "Model", X: Any, y: Any, *, title: str | None = None) -> str:
     y : labels, lists of labels, or an indicator matrix
         Their true labels, which may be any nodes of the model's taxonomy.
     title : str, optional
+    classes : labels, optional
+        The label of each column of an indicator matrix, as in :func:`taxokit.fit`.
 
     Returns
     -------
@@ -34,7 +36,7 @@ def render(model: "Model", X: Any, y: Any, *, title: str | None = None) -> str:
         The page. Write it as UTF-8.
     """
     template = _template()
-    trial = Trial(model, X, y)
+    trial = Trial(model, X, y, classes)
     branches, taxonomy = Branches(trial), model.taxonomy
     style, script = _asset("page.css"), _asset("browser.js")
     return template.render(

@@ -10,7 +10,7 @@ from taxokit.arrays import Array
 from taxokit.labels import find_nodes
 from taxokit.metrics.flat import by_frequency
 from taxokit.metrics.overlap import overlap
-from taxokit.metrics.reading import Reader
+from taxokit.metrics.reading import Reader, is_indicator
 from taxokit.sets import locate, nodes_of, rows_of
 
 if TYPE_CHECKING:
@@ -30,9 +30,11 @@ class Trial:
         Each node's own training rows.
     """
 
-    def __init__(self, model: "Model", X: Any, y: Any) -> None:
+    def __init__(self, model: "Model", X: Any, y: Any, classes: Any) -> None:
         self.taxonomy = taxonomy = model.taxonomy
-        reader, top = Reader(y, taxonomy), model.predict_top(X)
+        if classes is None and is_indicator(y):
+            classes = range(y.shape[1])  # as in fit
+        reader, top = Reader(y, taxonomy, classes), model.predict_top(X)
         self.rows = len(top[0])
         if self.rows != reader.rows:
             raise ValueError(f"X has {self.rows:,} rows, but y has {reader.rows:,}.")
@@ -44,12 +46,13 @@ class Trial:
         self.true, self.missed = self._matrix(true), self._matrix(true[~found])
         self.extra = self._matrix(predicted[~locate(predicted, true)[0]])
         self.confusion = (self.missed.T @ self.extra).tocoo()
+        sizes = model.class_sizes  # weights need not be whole, and a light class is not empty
         self.training = np.zeros(reader.size, np.int64)
-        self.training[find_nodes(model.classes, taxonomy)] = model.class_sizes
+        self.training[find_nodes(model.classes, taxonomy)] = np.maximum(np.rint(sizes), sizes > 0)
 
-        self.measures = metrics.evaluate(y, top, taxonomy)
+        self.measures = metrics.evaluate(y, top, taxonomy, classes=classes)
         if model.multilabel:  # judge the sets, and keep only the measures of the ranking
-            self.measures |= metrics.evaluate(y, answers, taxonomy)
+            self.measures |= metrics.evaluate(y, answers, taxonomy, classes=classes)
         self.coverage = metrics.coverage_curve(self.true[:, 1:], top, classes=taxonomy.nodes)
         self.calibration = metrics.calibration_curve(self.true[:, 1:], top, classes=taxonomy.nodes)
         self.by_size = by_frequency(self.training[nodes_of(true)], found)
