@@ -17,6 +17,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 import taxokit
 from bench.datasets import SETS, has_text, read_columns, read_edges, text_features
+from taxokit.methods import SPARSE
 from taxokit.text import Vocabulary
 from taxokit.text.kinds import LEAD
 
@@ -73,7 +74,7 @@ def compare_speed(texts: list[str], threads: int, repeats: int) -> None:
         print(f"  {'scikit-learn, ' + name:28}" + "".join(f"{cell:>18}" for cell in cells))
 
 
-def compare_accuracy(folder: Path, threads: int, epochs: int | None) -> None:
+def compare_accuracy(folder: Path, threads: int) -> None:
     y, train = read_columns(folder / "train.tsv.gz")
     truth, test = read_columns(folder / "test.tsv.gz")
     fit = partial(taxokit.fit, y=y, tree=read_edges(folder), threads=threads)
@@ -83,6 +84,7 @@ def compare_accuracy(folder: Path, threads: int, epochs: int | None) -> None:
         print(f"  {name:28}accuracy {accuracy:.2f}, {size:.1f} terms a row, {X.shape[1]:,} columns")
 
     vocabulary, X = Vocabulary.learn(train, threads)
+    epochs, _ = SPARSE.pace(len(y), round(0.3 * X.nnz))  # a word brings about three terms
     report("taxokit", X, fit(X, epochs=epochs).predict(vocabulary.transform(test, threads)))
     X, X_test = text_features(train, test)
     report("word tf-idf", X, fit(X).predict(X_test))
@@ -94,7 +96,6 @@ def main() -> None:
     parser.add_argument("--only", choices=["speed", "accuracy"])
     parser.add_argument("--threads", type=int, default=1, help="scikit-learn always uses one")
     parser.add_argument("--repeats", type=int, default=3, help="the quickest run counts")
-    parser.add_argument("--epochs", type=int, help="for taxokit's features")
     args = parser.parse_args()
     folders = list(filter(has_text, [args.data, *(args.data / name for name in SETS)]))
     if not folders:
@@ -104,7 +105,7 @@ def main() -> None:
         if args.only != "accuracy":
             compare_speed(read_columns(folder / "train.tsv.gz")[1], args.threads, args.repeats)
         if args.only != "speed":
-            compare_accuracy(folder, args.threads, args.epochs)
+            compare_accuracy(folder, args.threads)
 
 
 if __name__ == "__main__":

@@ -53,8 +53,8 @@ def _columns(X: Any) -> Any:
     kind = type(X)
     if hasattr(kind, "get_columns"):
         return X.get_columns()
-    if hasattr(kind, "column_names"):
-        return X.columns
+    if hasattr(kind, "itercolumns"):
+        return X.itercolumns()
     if hasattr(kind, "itertuples"):
         return (column for _, column in X.items())
     return [X]
