@@ -5,7 +5,6 @@ Run ``python -m bench.text DATA``, where DATA is a data set's folder or a folder
 
 import argparse
 import re
-import time
 from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
@@ -17,6 +16,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 import taxokit
 from bench.datasets import SETS, has_text, read_columns, read_edges, text_features
+from bench.studies import seconds
 from taxokit.methods import SPARSE
 from taxokit.text import Vocabulary
 from taxokit.text.kinds import LEAD
@@ -35,15 +35,6 @@ def like_terms(text: str) -> list[str]:
         *["-" + word[-5:] for word in words[:LEAD] if len(word) >= 5],
         *[f"{a} {b}" if a < b else f"{b} {a}" for a, b in pairwise(stems)],
     ]
-
-
-def seconds(job: Callable[[], Any], repeats: int) -> float:
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        job()
-        times.append(time.perf_counter() - start)
-    return min(times)
 
 
 def speeds(
@@ -95,7 +86,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--only", choices=["speed", "accuracy"])
     parser.add_argument("--threads", type=int, default=1, help="scikit-learn always uses one")
-    parser.add_argument("--repeats", type=int, default=3, help="the quickest run counts")
+    parser.add_argument("--repeats", type=int, default=3, help="the median run counts")
     args = parser.parse_args()
     folders = list(filter(has_text, [args.data, *(args.data / name for name in SETS)]))
     if not folders:
