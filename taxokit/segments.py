@@ -7,6 +7,8 @@ import numpy as np
 
 from taxokit.cycles import MAX_DEPTH
 
+MAX_SPELT = 10**9
+
 
 class PathIndex:
     """The nodes and edges of the paths added so far. A node's id is its whole path."""
@@ -39,6 +41,8 @@ class PathIndex:
             raise ValueError(f"The path {path!r} has an empty name.")
         if len(parts) > MAX_DEPTH:
             raise ValueError(f"A path has more than {MAX_DEPTH:,} names.")
+        if len(parts) * sum(map(len, parts)) > MAX_SPELT:  # each beginning becomes an id
+            raise ValueError(f"A path's names times its characters must be under {MAX_SPELT:,}.")
         if any(self.joint in part for part in parts):
             raise ValueError(
                 f"A name in {path!r} holds {self.separator!r}. Choose another separator."

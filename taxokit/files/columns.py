@@ -10,7 +10,7 @@ import numpy as np
 
 from taxokit.files.chunks import Chunk, Labels
 from taxokit.files.records import DECODER
-from taxokit.files.source import Source, shown
+from taxokit.files.source import Source, shown, tidy
 from taxokit.files.tables import key, open_table
 from taxokit.segments import PathIndex
 
@@ -36,8 +36,8 @@ class TableReader:
         self.source, self.separator = source, separator
         labels = [] if isinstance(label, bool) else _listed(label)
         inputs = _listed(text or features)
-        wanted = set(map(key, (inputs or ["text"]) + (labels or ["label"])))
-        self.header, self.table = open_table(source, form, wanted)
+        wanted = set(map(key, inputs or ["text"])), set(map(key, labels or ["label"]))
+        self.header, self.table = open_table(source, form, *wanted)
         if not self.header:
             raise source.error("It is empty.")
         self.places: dict[str, list[int]] = {}
@@ -78,9 +78,13 @@ class TableReader:
         rest = [n for n, name in enumerate(self.header) if not ROW_IDS.fullmatch(key(name))]
         rest = [at for at in rest if at not in skip]
         _, cells = next(self.table(), ([], []))
-        if rest and all(_is_number(self.header[at]) and "." in self.header[at] for at in rest):
-            raise self.source.error("Its first row holds numbers. Add a header above it.")
-        if not rest or not cells or any(_is_word(cells[at][0]) for at in rest):
+        names = [key(self.header[at]) for at in rest]
+        counting = names in ([str(n + start) for n in range(len(names))] for start in (0, 1))
+        if not self.labels and not counting and all(map(_is_number, names)):
+            raise self.source.error(
+                "Its first row holds numbers. Add a header above it, or pass features=."
+            )
+        if not rest or not cells or any(_holds_words(cells[at][:100]) for at in rest):
             raise self.source.error(
                 f"It has no column named 'text', among {shown(self.header)}. Choose one with "
                 "text=, or columns of numbers with features=. If each line is one text, with no "
@@ -124,7 +128,7 @@ class TableReader:
                     parts = row.split(self.separator) if self.separator else [row]
             except ValueError as error:
                 raise self.source.error(str(error), lines[rows.index(row)]) from None
-            found[row] = tuple(dict.fromkeys(filter(None, map(str.strip, parts))))
+            found[row] = tuple(dict.fromkeys(filter(None, map(tidy, parts))))
         return list(map(found.__getitem__, rows)), listed
 
 
@@ -141,8 +145,8 @@ def _is_number(cell: str) -> bool:
     return False
 
 
-def _is_word(cell: str) -> bool:
-    return any(map(str.isalpha, cell)) and not _is_number(cell)
+def _holds_words(cells: list[str]) -> bool:
+    return any(map(str.isalpha, "".join(cells))) and 2 * sum(map(_is_number, cells)) < len(cells)
 
 
 def _as_list(cell: str) -> list[str] | None:

@@ -17,9 +17,16 @@ from taxokit.files import excel, fasttext, sparse
 from taxokit.files.chunks import Chunk, Reader
 from taxokit.files.columns import Choice, TableReader
 from taxokit.files.source import BLOCK, Source
+from taxokit.files.tables import key
 
 TABLES = ("csv", "excel", "parquet", "jsonl")
 FORMATS = (*TABLES, *sparse.FORMATS, "fasttext")
+
+
+class Numbers(np.ndarray):
+    """A matrix that has its columns' names, so that a model notices when they have moved."""
+
+    columns: list[str]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -127,7 +134,9 @@ class DataFile:
     def __iter__(self) -> Iterator[Data]:
         several = self.multilabel
         for chunk in self._reader.chunks():
-            yield Data(chunk.X, self._y(chunk, several), np.array(chunk.lines), chunk.cells)
+            yield Data(
+                self._named(chunk.X), self._y(chunk, several), np.array(chunk.lines), chunk.cells
+            )
 
     def read(self) -> Data:
         """All the rows at once, without ``cells``."""
@@ -137,7 +146,15 @@ class DataFile:
         several, parts = self._survey(chunks), [chunk.X for chunk in chunks]
         join: Any = {"text": _joined, "dense": np.concatenate, "sparse": sp.vstack}[self.kind]
         y = None if several is None else _joined(self._y(chunk, several) for chunk in chunks)
-        return Data(join(parts), y, np.concatenate([chunk.lines for chunk in chunks]), [])
+        return Data(
+            self._named(join(parts)), y, np.concatenate([chunk.lines for chunk in chunks]), []
+        )
+
+    def _named(self, X: Any) -> Any:
+        if self.kind == "dense":
+            X = X.view(Numbers)
+            X.columns = list(map(key, self.inputs))
+        return X
 
     def _survey(self, chunks: Iterable[Chunk]) -> bool | None:
         most = 0
@@ -180,7 +197,7 @@ def _detect(source: Source) -> str:
     if source.suffix in (".parquet", ".pq") or magic == b"PAR1":
         return "parquet"
     first = source.head.lstrip().partition("\n")[0]
-    if source.suffix in (".jsonl", ".ndjson", ".json") or first.startswith('{"'):
+    if source.suffix in (".jsonl", ".ndjson", ".json") or first.startswith(('{"', '[{"')):
         return "jsonl"
     if fasttext.LABEL.search(first):
         return "fasttext"

@@ -33,19 +33,19 @@ class Rows(NamedTuple):
         return Rows(self.lines[rows:], self.cells[rows:])
 
 
-def sample(source: Source, delimiter: str) -> Rows:
+def sample(source: Source, delimiter: str, spaced: bool = True) -> Rows:
     """The first rows as this delimiter would cut them, forgiving any fault."""
     rows, line = Rows([], []), 1
     quoting: Any = csv.QUOTE_NONE if source.quoted is False else csv.QUOTE_MINIMAL
     lines = source.head.split("\n")
-    reader = csv.reader(lines, delimiter=delimiter, quoting=quoting, skipinitialspace=True)
+    reader = csv.reader(lines, delimiter=delimiter, quoting=quoting, skipinitialspace=spaced)
     with suppress(csv.Error):
         for row in islice(reader, 10 * SAMPLE_ROWS):
             rows.lines.append(line)
             rows.cells.append(row)
             line = reader.line_num + 1
-    lines_, cells = rows.filled()
-    return Rows(lines_[:SAMPLE_ROWS], cells[:SAMPLE_ROWS])
+    rows = rows.filled()
+    return Rows(rows.lines[:SAMPLE_ROWS], rows.cells[:SAMPLE_ROWS])
 
 
 def has_quoting(source: Source, delimiter: str) -> bool:

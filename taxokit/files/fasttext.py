@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from taxokit.files.chunks import Chunk
-from taxokit.files.source import Source, filled_lines
+from taxokit.files.source import Source, filled_lines, tidy
 
 LABEL = re.compile(r"(?<!\S)__label__(\S+)\s*")
 
@@ -20,6 +20,10 @@ class FastTextReader:
             numbers, lines = filled_lines(first, block)
             parts = list(map(LABEL.split, lines))
             texts = ["".join(part[::2]).strip() for part in parts]
-            labels = [tuple(dict.fromkeys(part[1::2])) for part in parts] if self.labelled else None
+            labels = (
+                [tuple(dict.fromkeys(map(tidy, part[1::2]))) for part in parts]
+                if self.labelled
+                else None
+            )
             if lines:
                 yield Chunk(texts, labels, numbers, [texts])

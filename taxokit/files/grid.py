@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from taxokit.files import delimited, excel, records
 from taxokit.files.delimited import Rows
-from taxokit.files.source import Source, filled_lines, shown
-from taxokit.files.tables import check_cells, key
+from taxokit.files.source import Source, filled_lines, shown, tidy
+from taxokit.files.tables import key
 
 TITLE_ROWS = 20
 # A column has the first role that one of the words of its name gives it.
@@ -67,6 +67,8 @@ def roles(header: list[str]) -> dict[str, list[int]]:
         for at in found["parent"]
         if not {"source", "from"}.intersection(said[at]) or (len(said[at]) == 1 and found["child"])
     ]
+    if all(any(map(str.isdecimal, said[at])) for at in found["level"]):
+        found["level"].sort(key=lambda at: int(next(filter(str.isdecimal, said[at]))))
     found["name"].sort(key=lambda at: "description" in said[at])
     found["id"].sort(key=lambda at: len(said[at]))
     return found
@@ -82,7 +84,6 @@ def read_grid(source: Source, separator: str, header: bool | None, named: set[st
     cells = list(map(_trimmed, cells))
     if not cells:
         raise source.error("It is empty.")
-    check_cells(source, lines, max(map(len, cells)))
     at = None if header is False else _header_row(cells, named)
     if at is None and header:
         at = next((row for row, found in enumerate(cells[:TITLE_ROWS]) if len(found) > 1), 0)
@@ -94,7 +95,7 @@ def read_grid(source: Source, separator: str, header: bool | None, named: set[st
 
 
 def _trimmed(row: list[str]) -> list[str]:
-    row = list(map(str.strip, row))
+    row = list(map(tidy, row))
     while row and not row[-1]:
         row.pop()
     return row
@@ -124,7 +125,9 @@ def _header_row(cells: list[list[str]], named: set[str]) -> int | None:
 
 def _rows(source: Source, separator: str) -> Rows:
     if source.suffix in excel.SUFFIXES:
-        batches = excel.read_rows(source, excel.only_sheet(source, list(excel.samples(source))))
+        sheets = excel.samples(source)
+        headed = [name for name in sheets if _header_row(sheets[name].cells, set()) is not None]
+        batches = excel.read_rows(source, excel.only_sheet(source, headed or list(sheets)))
     elif source.suffix in (".parquet", ".pq"):
         parts = records.parquet_columns(source)
         rows = (Rows(lines, list(map(list, zip(*cells, strict=True)))) for lines, cells in parts)
@@ -140,15 +143,24 @@ def _text_rows(source: Source, separator: str) -> Rows:
     comments = next((at for at, line in enumerate(lines) if not line.startswith("# ")), 0)
     delimiter = source.delimiter or _delimiter(source, lines[comments:][:1000], separator)
     if delimiter in (None, " ") or (source.suffix not in (".csv", ".tsv") and comments):
-        kept = [at for at, line in enumerate(lines) if not line.startswith("#")]
+        kept = [at for at, line in enumerate(lines) if not _is_comment(line, separator)]
         numbers, lines = [numbers[at] for at in kept], [lines[at] for at in kept]
         if delimiter is None:
-            return Rows(numbers, [[_unquoted(line.strip())] for line in lines])
+            return Rows(numbers, [[_unquoted(line.strip())] for line in lines]).filled()
         return Rows(numbers, [line.split(delimiter.strip(" ") or None) for line in lines]).filled()
     quoted = delimited.has_quoting(source, delimiter)
     found = list(delimited.read_rows(source, delimiter, quoted, spaced=True))
     rows = Rows([n for b in found for n in b.lines], [row for b in found for row in b.cells])
     return rows.after(sum(line < numbers[comments] for line in rows.lines[: comments + 1]))
+
+
+def _is_comment(line: str, separator: str) -> bool:
+    """A node such as "#1 Fans" is not one."""
+    return (
+        line.startswith("#")
+        and not line[1:2].isdigit()
+        and (line[1:2] == " " or separator not in line)
+    )
 
 
 def _unquoted(line: str) -> str:
@@ -164,8 +176,10 @@ def _delimiter(source: Source, lines: list[str], separator: str) -> str | None:
     best = max(shares, key=shares.__getitem__)
     if shares.get("\t", 0) >= 0.5:
         return "\t"
-    has_paths = any(separator in line for line in lines)
-    if has_paths:  # names in paths often hold commas, but not equally many on every line
+    if any(separator in line for line in lines):
+        # Names in paths often hold commas, but with a space, and not equally many on every line.
+        if source.suffix != ".csv" and all(f"{best} " in line for line in lines if best in line):
+            return None
         widths = [len(row) for row in delimited.sample(source, best).cells[-50:]]
         return best if len(set(widths[len(widths) // 3 :])) == 1 and shares[best] > 0.6 else None
     if shares[best] >= 0.5 or (source.suffix in (".csv", ".tsv") and shares[best]):

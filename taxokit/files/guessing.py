@@ -1,5 +1,6 @@
 """Tells a taxonomy's layout from its header, or else from which reading is consistent."""
 
+from collections import Counter
 from itertools import chain
 
 from taxokit.files.codes import MAX_CODE, code_parents, is_code
@@ -40,12 +41,9 @@ def guess_layout(grid: Grid, options: Options) -> str:
 
 def path_column(grid: Grid, separator: str) -> int | None:
     """The column of paths, if exactly one has the separator in a fair share of its cells."""
-    columns = []
-    for at in range(grid.width):
-        cells = grid.column(at)
-        count = sum(separator in cell for cell in cells)
-        if count and (grid.width == 1 or 3 * count >= len(cells)):
-            columns.append(at)
+    counts = Counter(at for row in grid.cells for at, cell in enumerate(row) if separator in cell)
+    least = 1 if grid.width == 1 else len(grid.cells) / 3
+    columns = [at for at, count in counts.items() if count >= least]
     return columns[0] if len(columns) == 1 else None
 
 

@@ -9,6 +9,7 @@ from taxokit.files.grid import Grid, is_name, roles
 from taxokit.files.guessing import path_column
 from taxokit.files.outline import Options, Outline, outline_paths
 from taxokit.files.source import shown
+from taxokit.files.tables import check_cells
 
 # Google's "1 - Animals > Pets" and Shopify's "gid://shopify/TaxonomyCategory/aa-1 : Apparel".
 ID_AND_PATH = re.compile(r"(\S++)\s++[-:]\s++(.+)")
@@ -125,6 +126,7 @@ def _pair_names(header: list[str], columns: list[int]) -> tuple[list[int], dict[
 
 def _filled_down(grid: Grid, levels: list[int]) -> list[list[str]]:
     """Each row's path. Blank cells at its start repeat the row above, as merged cells do."""
+    check_cells(grid.source, grid.lines, len(levels))
     paths: list[list[str]] = [[]]
     for line, *row in zip(grid.lines, *map(grid.column, levels), strict=True):
         filled = [at for at, cell in enumerate(row) if cell]

@@ -9,7 +9,7 @@ from taxokit.files import records
 from taxokit.files.grid import Grid, roles, words
 from taxokit.files.layouts import read_edges
 from taxokit.files.outline import Options, Outline, outline_paths
-from taxokit.files.source import Source, shown
+from taxokit.files.source import Source, shown, tidy
 
 IDS = ("id", "code", "key", "uri")
 NAMES = ("name", "title", "label", "text")
@@ -34,9 +34,9 @@ def read_json(source: Source, options: Options) -> Outline:
             cells = list(map(list, zip(*columns, strict=True)))
             return read_edges(Grid(source, keys, list(range(1, len(top) + 1)), cells), options)
     if isinstance(top, list) and top and all(isinstance(row, str) for row in top):
-        return outline_paths(source, [(None, "", row) for row in top], options.separator)[0]
+        return outline_paths(source, [(None, "", tidy(row)) for row in top], options.separator)[0]
     if isinstance(top, list) and top and all(map(_is_pair, top)):
-        return Outline([(str(parent), str(child)) for parent, child in top])
+        return Outline([(tidy(parent), tidy(child)) for parent, child in top])
     entries = list(_entries(source, -1, top))
     for at, entry in enumerate(entries):  # grows as it goes, breadth first
         entries.extend(_entries(source, at, entry.below))
@@ -113,12 +113,12 @@ def _outline(source: Source, entries: list[Entry], options: Options) -> Outline:
     # In {parent: [children]} alone, a child seen twice has two parents, as in from_mapping.
     nested = any((entry.parent >= 0 and entry.below) or entry.name for entry in entries)
     for entry in entries:
-        parent = entries[entry.parent].id if entry.parent >= 0 else ""
+        parent = tidy(entries[entry.parent].id) if entry.parent >= 0 else ""
         unsure = nested and parent and not entry.has_id and options.whole_paths is None
         if unsure and seen.setdefault(entry.id, parent) != parent:
             raise source.error(
                 f"{entry.id!r} is under both {seen[entry.id]!r} and {parent!r}. Pass "
                 "whole_paths=True if these are two nodes, or whole_paths=False if they are one."
             )
-        outline.add(entry.id, parent, entry.name)
+        outline.add(tidy(entry.id), parent, tidy(entry.name))
     return outline

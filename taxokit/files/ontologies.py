@@ -1,7 +1,9 @@
 """OBO and SKOS. Their libraries are handed the file's content, and never a path or an address."""
 
+import re
 from io import StringIO
 from typing import Any
+from xml.etree import ElementTree
 
 from taxokit.extras import need
 from taxokit.files.outline import Options, Outline
@@ -14,7 +16,8 @@ def read_obo(source: Source, options: Options) -> Outline:
     """The terms that are not obsolete, joined by ``is_a``."""
     obonet = need("obonet", "ontologies")
     # obonet logs a warning without a header, and needs a blank line before each stanza.
-    text = ("name: taxonomy\n" + source.text()).replace("\n[", "\n\n[")
+    text = ("name: taxonomy\n" + source.text().lstrip()).replace("\n[", "\n\n[")
+    text = re.sub(r"[^\S\n]{20,}", " ", text)  # its time grows with the square of such a run
     with source.parsing("OBO"):
         graph = obonet.read_obo(StringIO(text))
     edges = [(parent, child) for child, parent, kind in graph.edges(keys=True) if kind == "is_a"]
@@ -28,7 +31,7 @@ def read_skos(source: Source, options: Options) -> Outline:
         raise source.error("JSON-LD can refer to other files. Convert it to Turtle or RDF/XML.")
     is_xml = source.suffix not in (".ttl", ".nt") and "xmlns" in source.head
     with source.parsing("RDF/XML" if is_xml else "Turtle"):
-        data, form = (source.read(), "xml") if is_xml else (source.text(), "turtle")
+        data, form = (_plain_xml(source), "xml") if is_xml else (source.text(), "turtle")
         graph = rdflib.Graph().parse(
             data=data, format=form, publicID=source.path.resolve().as_uri()
         )
@@ -48,6 +51,11 @@ def read_skos(source: Source, options: Options) -> Outline:
     # A graph has no order, so sorting makes each node's first parent repeatable.
     edges = sorted((str(above), str(below)) for above, below in pairs)
     return Outline(edges, {str(concept): name(concept) for concept in sorted(concepts, key=str)})
+
+
+def _plain_xml(source: Source) -> bytes:
+    """Expand entities first: this refuses external or exploding ones at once, unlike rdflib."""
+    return ElementTree.tostring(ElementTree.fromstring(source.read()), "utf-8")
 
 
 def _rank(label: Any, language: str) -> int:

@@ -22,6 +22,9 @@ DECODER = json.JSONDecoder(parse_int=Number, parse_float=Number, parse_constant=
 
 
 def json_objects(source: Source) -> Iterator[tuple[list[int], list[dict[str, Any]]]]:
+    if source.head.lstrip().startswith("["):
+        yield _json_array(source)
+        return
     for first, block in source.blocks():
         numbers, lines = filled_lines(first, block)
         rows = []
@@ -30,6 +33,14 @@ def json_objects(source: Source) -> Iterator[tuple[list[int], list[dict[str, Any
         if len(rows) != len(lines) or set(map(type, rows)) - {dict}:
             rows = [_json_object(source, *pair) for pair in zip(numbers, lines, strict=True)]
         yield numbers, rows
+
+
+def _json_array(source: Source) -> tuple[list[int], list[dict[str, Any]]]:
+    with source.parsing("JSON"):
+        rows = DECODER.decode(source.text())
+    if set(map(type, rows)) - {dict}:
+        raise source.error("Each item of its array must be an object.")
+    return list(range(1, len(rows) + 1)), rows
 
 
 def json_keys(source: Source) -> list[str]:

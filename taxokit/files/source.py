@@ -1,5 +1,6 @@
 """A user's file as bytes or text, and the error that says where it is wrong."""
 
+import unicodedata
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -144,6 +145,11 @@ def filled_lines(first: int, block: str) -> tuple[list[int], list[str]]:
     lines = block.split("\n")
     numbers = [number for number, line in enumerate(lines, first) if line.strip()]
     return numbers, list(filter(str.strip, lines))
+
+
+def tidy(node: str) -> str:
+    """An id without stray spaces, and with its accents spelt one way."""
+    return unicodedata.normalize("NFC", node.strip())
 
 
 def shown(value: Any) -> str:

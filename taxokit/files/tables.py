@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -24,14 +25,16 @@ def key(name: str) -> str:
     return " ".join(name.casefold().split())
 
 
-def open_table(source: Source, form: str, wanted: set[str]) -> Table:
-    """``wanted`` has the keys of the columns looked for, which mark the header."""
+def open_table(source: Source, form: str, inputs: set[str], labels: set[str]) -> Table:
+    """The keys of the columns looked for, inputs and labels, mark the header."""
     if form == "parquet":
         return Table(records.parquet_names(source), lambda: records.parquet_columns(source))
     if form == "jsonl":
         keys = records.json_keys(source)
         return Table(keys, lambda: _json_columns(source, keys))
-    return _open_sheet(source, wanted) if form == "excel" else _open_text(source, wanted)
+    if form == "excel":
+        return _open_sheet(source, inputs | labels)
+    return _open_text(source, inputs | labels, inputs)
 
 
 def _open_sheet(source: Source, wanted: set[str]) -> Table:
@@ -42,18 +45,22 @@ def _open_sheet(source: Source, wanted: set[str]) -> Table:
     return Table(header.names, lambda: _columns(source, excel.read_rows(source, sheet), header))
 
 
-def _open_text(source: Source, wanted: set[str]) -> Table:
+def _open_text(source: Source, wanted: set[str], inputs: set[str]) -> Table:
     samples = {d: delimited.sample(source, d) for d in source.delimiter or delimited.DELIMITERS}
     found = {d: _find_header(rows, wanted) for d, rows in samples.items() if rows.cells}
     if not found:
         raise source.error("It is empty.")
     delimiter = max(found, key=lambda d: (found[d].matches, len(found[d].names) > 1, found[d].fit))
     header, quoted = found[delimiter], delimited.has_quoting(source, delimiter)
-    spaced = f"{delimiter} " in source.head.split("\n")[header.line - 1]
-    return Table(
-        header.names,
-        lambda: _columns(source, delimited.read_rows(source, delimiter, quoted, spaced), header),
-    )
+    # A space after each of the header's delimiters is a way of writing, and no part of a cell.
+    line = source.head.split("\n")[header.line - 1]
+    spaced = line.count(f"{delimiter} ") == line.count(delimiter) > 0
+    if not spaced and (rows := delimited.sample(source, delimiter, spaced)).cells:
+        header = _find_header(rows, wanted)
+    # A row may leave out its last cells, but one that stops before its text is a broken line.
+    least = max((at for at, name in enumerate(header.names, 1) if key(name) in inputs), default=0)
+    rows_of = partial(delimited.read_rows, source, delimiter, quoted, spaced)
+    return Table(header.names, lambda: _columns(source, rows_of(), header, least))
 
 
 class Header(NamedTuple):
@@ -80,17 +87,19 @@ def _find_header(rows: Rows, wanted: set[str]) -> Header:
     return Header(rows.lines[at], names, matches[at], widths.count(len(names)) / len(widths))
 
 
-def _columns(source: Source, batches: Iterable[Rows], header: Header) -> Iterator[Columns]:
+def _columns(
+    source: Source, batches: Iterable[Rows], header: Header, least: int = 0
+) -> Iterator[Columns]:
     width = len(header.names)
     for rows in batches:
         lines, cells = rows.after(bisect_right(rows.lines, header.line))
         if set(map(len, cells)) - {width}:
             check_cells(source, lines, width)
             for line, row in zip(lines, cells, strict=True):
-                if "".join(row[width:]).strip():
+                if len(row) < least or "".join(row[width:]).strip():
                     raise source.error(
                         f"This row has {len(row)} cells, but the header on line {header.line} has "
-                        f"{width}. Put quotes around a cell that holds the delimiter.",
+                        f"{width}. Quote a cell that holds the delimiter or a line break.",
                         line,
                     )
                 row[width:] = [""] * (width - len(row))
