@@ -121,7 +121,8 @@ def layers(folder: Path) -> Table:
         epoch = (seconds(partial(run, epochs=6)) - seconds(partial(run, epochs=2))) / 4
         model, count = run(epochs=1)._parts, len(data.y_train)
         layout = model.net.layout
-        share = np.bincount(model.classes.leaf, model.classes.prior, len(layout.parent))
+        share = np.zeros(len(layout.parent))
+        share[np.diff(layout.first) == 0] = model.classes.size[model.classes.of_leaf] / count
         share, weights = subtree_sums(layout.parent, share), np.diff(layout.layer) * width
         # A visit multiplies by W three times. A step reads each W thrice and writes it once.
         flops = 6 * count * share @ weights

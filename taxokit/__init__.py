@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from taxokit.backend import BackendInfo
+from taxokit.checkpoints import CheckpointError
 from taxokit.fitting import fit
 from taxokit.losses import Hinge, Logistic, Loss, Softmax, SquaredSigmoid
 from taxokit.methods import Method, Rates
@@ -15,13 +16,13 @@ from taxokit.storage import ModelFileError
 from taxokit.taxonomy import Taxonomy
 
 if TYPE_CHECKING:
-    from taxokit import metrics
+    from taxokit import files, metrics, report, structure
 else:
 
     def __getattr__(name: str) -> object:
-        """Load ``metrics`` on first use."""
-        if name == "metrics":
-            return import_module("taxokit.metrics")
+        """Load what lies around the core on first use."""
+        if name in ("files", "metrics", "report", "structure"):
+            return import_module(f"taxokit.{name}")
         raise AttributeError(f"module 'taxokit' has no attribute {name!r}")
 
 
@@ -30,6 +31,7 @@ __all__ = [
     "Adagrad",
     "BackendError",
     "BackendInfo",
+    "CheckpointError",
     "DepthCycle",
     "Hinge",
     "LinearDecay",
@@ -44,8 +46,11 @@ __all__ = [
     "SquaredSigmoid",
     "Taxonomy",
     "backends",
+    "files",
     "fit",
     "hookimpl",
     "load",
     "metrics",
+    "report",
+    "structure",
 ]

@@ -29,8 +29,7 @@ class Ancestry:
 
     def __init__(self, taxonomy: Taxonomy, nodes: Array) -> None:
         count = len(taxonomy.tree)
-        tops = np.flatnonzero(taxonomy.tree == ROOT)
-        parent, child = np.vstack([taxonomy.links + 1, np.column_stack([0 * tops, tops])]).T
+        parent, child = rooted_edges(taxonomy)
         upward = sp.csr_matrix((np.ones(len(child)), (child, parent)), shape=(count, count))
         needed = np.isfinite(sp.csgraph.dijkstra(upward, indices=distinct(nodes), min_only=True))[
             child
@@ -40,7 +39,7 @@ class Ancestry:
         self.start, self.size = np.zeros(count, np.int64), np.zeros(count, np.int64)
         self.size[ROOT] = filled = 1
         table = np.array([[ROOT], [ROOT], [0], [-1]], np.int32)
-        for level, edges in _top_down(parent, child, count):
+        for level, edges in top_down(parent, child, count):
             at, edge = self.entries(parent[edges])
             node = np.append(child[edges][edge], level)
             ancestor = np.append(table[1, at], level)
@@ -72,6 +71,12 @@ class Ancestry:
         return distinct(np.concatenate(keys))
 
 
+def rooted_edges(taxonomy: Taxonomy) -> Array:
+    """The parents and the children, as places in ``taxonomy.tree``, with the root's edges."""
+    tops = np.flatnonzero(taxonomy.tree == ROOT)
+    return np.vstack([taxonomy.links + 1, np.column_stack([0 * tops, tops])]).T
+
+
 def nearest(keys: Array, steps: Array) -> Array:
     """For each distinct key, in order, the first position where it has the fewest steps."""
     order = np.argsort(keys, kind="stable")
@@ -84,7 +89,7 @@ def least(cost: Array, position: Array, first: Array) -> Array:
     return np.minimum.reduceat(cost.astype(np.int64) << 32 | position, first) & 0xFFFFFFFF
 
 
-def _top_down(parent: Array, child: Array, count: int) -> Iterator[tuple[Array, Array]]:
+def top_down(parent: Array, child: Array, count: int) -> Iterator[tuple[Array, Array]]:
     """The nodes whose parents have all been given, level by level, and the edges into them."""
     down, up = np.argsort(parent, kind="stable"), np.argsort(child, kind="stable")
     children, parents = np.bincount(parent, minlength=count), np.bincount(child, minlength=count)

@@ -10,11 +10,16 @@ from taxokit.arrays import Array, owners
 from taxokit.sets import firsts
 from taxokit.taxonomy import Taxonomy
 
+TOGETHER = 1.3
+"""Labels under one node tend to occur together. At 1 they would be independent; at infinity, a
+node would be as likely as its likeliest class."""
+
 
 class Answers:
     """Nodes here are positions in the taxonomy's ``nodes``, and -1 is no answer."""
 
-    def __init__(self, taxonomy: Taxonomy, classes: Array) -> None:
+    def __init__(self, taxonomy: Taxonomy, classes: Array, several: bool) -> None:
+        self.several, self.links = several, taxonomy.links
         ancestry = Ancestry(taxonomy, classes + 1)
         entry, owner = ancestry.entries(classes + 1)
         at, shape = (owner, ancestry.ancestor[entry]), (len(classes), len(taxonomy.tree))
@@ -24,8 +29,14 @@ class Answers:
         self.labels = np.array([*taxonomy.nodes, None], object)
 
     def probabilities(self, of_classes: Any) -> sp.csr_array:
-        """Each node's sum over the classes at or below it, each counted once."""
-        result = of_classes @ self.above
+        """Each node's chance of a label at or below it, with each class counted once."""
+        if self.several:
+            hazard = of_classes.copy()
+            hazard.data = (-np.log1p(-hazard.data)) ** TOGETHER
+            result = hazard @ self.above
+            result.data = -np.expm1(-(result.data ** (1 / TOGETHER)))
+        else:
+            result = of_classes @ self.above
         result.sort_indices()
         return result
 
@@ -35,6 +46,12 @@ class Answers:
         return _best(
             nodes, np.where(nodes.data >= confidence * (1 - 1e-9), self.depth[nodes.indices], -1)
         )
+
+    def frontier(self, nodes: Any, confidence: float) -> sp.csr_array:
+        """In each row, the nodes that are at least this likely and have no such child."""
+        sure, (parent, child) = nodes.multiply(nodes >= confidence), self.links.T
+        upward = sp.csr_array((np.ones(len(child)), (child, parent)), shape=(sure.shape[1],) * 2)
+        return sure - sure.multiply((sure @ upward) > 0)
 
     def nearest(self, nodes: Any) -> Array:
         """The node with the least expected tree error.

@@ -45,6 +45,11 @@ class Sparse(NamedTuple):
         at = slice(start[0], start[-1])
         return Sparse(start - start[0], self.index[at], self.value[at])
 
+    def join(self, below: "Sparse") -> "Sparse":
+        """These rows, and then those."""
+        start = np.append(self.start[:-1], below.start + self.start[-1])
+        return Sparse(start, np.append(self.index, below.index), np.append(self.value, below.value))
+
     def to_scipy(self, columns: int) -> Any:
         return sp.csr_array((self.value, self.index, self.start), shape=(self.n_rows, columns))
 
@@ -69,6 +74,11 @@ def ranges(starts: Array, sizes: Array) -> Array:
     """
     at = offsets(sizes)
     return np.repeat(starts - at[:-1], sizes) + np.arange(at[-1])
+
+
+def pieces(count: int, size: int = 2**22) -> list[slice]:
+    """Cut a range up, to bound the temporary arrays of a pass over it."""
+    return [slice(start, start + size) for start in range(0, count, size)]
 
 
 def aligned(rows: int, stride: int) -> Array:

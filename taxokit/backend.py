@@ -25,7 +25,7 @@ from taxokit.features import Features, Survey
 REQUIRED = ("root_layer", "node_layers", "recursion", "update")
 BORROWED = ("shortcut", "loss", "update_shortcut", "search", "grow_pattern")
 """Optional operations. The reference's version serves where one is missing."""
-SET_UP = ("by_leaf", "without", "centroids", "narrow")
+SET_UP = ("trim", "by_leaf", "without", "centroids", "narrow")
 """Optional operations on host arrays. The core's function of that name serves for a missing one."""
 EXTRAS = ("train", "feed", "read", "survey", "take", "free_bytes", "interruptible")
 """What the core uses only if it is there."""
@@ -91,6 +91,9 @@ class Operations(Protocol):
         self, pieces: Iterable[tuple[Data, Steps]], train: Callable[[Data, Steps], None]
     ) -> None:
         """Call ``train`` on an upload of each piece in turn, holding at most two at a time."""
+
+    def trim(self, rows: Sparse, floor: float) -> Sparse:
+        """As in :mod:`taxokit.features`, also for rows from ``read``, which it may overwrite."""
 
     def by_leaf(self, rows: Sparse, features: int, leaf: Array, weight: Array) -> Sparse:
         """As in :mod:`taxokit.pattern`. It may be uploaded, if ``grow_pattern`` takes that."""

@@ -4,16 +4,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from taxokit.arrays import Array
+from taxokit.arrays import Array, Sparse, owners
 from taxokit.contract import Found, Scorer
 from taxokit.methods import Method
-from taxokit.problem import Problem
+from taxokit.task import Task
 
 MOST_ROWS = 1000
 USUAL = 1.5
 """Rows up to this many times the mean length are scored with full trust in the network."""
 
 NEVER = 2.0**32
+PATH, COSINE, COVERAGE, SIZE, COPIES = range(5)
 
 
 class Outside(NamedTuple):
@@ -23,9 +24,16 @@ class Outside(NamedTuple):
     slope: float
 
 
+class Readout(NamedTuple):
+    """How scores become probabilities: by a softmax or, if there is a ``base``, by sigmoids."""
+
+    outside: Outside | None = None
+    base: float | None = None
+
+
 class Calibration(NamedTuple):
-    factors: Array  # on log p, the cosine, coverage, and the log of the class's size
-    outside: Outside | None
+    factors: Array  # on log p, the cosine, coverage, and the logs of a class's size and leaves
+    readout: Readout
 
 
 class Prior(NamedTuple):
@@ -36,75 +44,109 @@ class Prior(NamedTuple):
     least: Array
 
 
-FACTORS = Prior(*np.array([[0.5, 6, 3, 0], [0.25, 5, 2, 0.3], [0.02, 0, 0, -np.inf]]))
-PATH_ALONE = FACTORS._replace(mean=np.array([1.0, 0, 0, 0]))
+FACTORS = Prior(
+    *np.array([[0.5, 6, 3, 0, -0.5], [0.25, 5, 2, 0.3, 0.2], [0.02, 0, 0, -np.inf, -np.inf]])
+)
+PATH_ALONE = FACTORS._replace(mean=np.array([1.0, 0, 0, 0, 0]))
 SHARPNESS_AND_OUTSIDE = Prior(*np.array([[1, 2, 1], [0.2, 3, 0.3], [0.1, -np.inf, 0]]))
+FACTORS_AND_BASE = Prior(
+    *np.array([[1, 0, 0, 0, 0], [0.25, 2, 1, 0.2, 1], [0.02, 0, 0, -np.inf, -np.inf]])
+)
 
 
-def prior_of(method: Method) -> Prior:
-    return FACTORS if method.calibrated and method.shortcut else PATH_ALONE
+def uncalibrated(method: Method, several: bool) -> Calibration:
+    if method.calibrated and method.shortcut and not several:
+        return Calibration(FACTORS.mean, Readout())
+    # A softmax shares a class's probability among its leaves. Sigmoids give each the whole.
+    factors = np.append(PATH_ALONE.mean[:COPIES], 0 if method.loss.softmax else -1)
+    return Calibration(factors, Readout(base=0.0 if several else None))
 
 
-def hold_out(leaf: Array, rng: np.random.Generator) -> Array:
+def hold_out(labels: Sparse, class_rows: Array, rng: np.random.Generator) -> Array:
     """Choose up to a tenth of the rows, such that every class keeps one."""
-    order = rng.permutation(len(leaf))
-    keeper = np.zeros(leaf.max() + 1, np.intp)
-    np.maximum.at(keeper, leaf[order], np.arange(len(leaf)))
-    spare = order[keeper[leaf[order]] != np.arange(len(leaf))]
-    return np.sort(spare[: min(MOST_ROWS, len(leaf) // 10)])
+    wanted = min(MOST_ROWS, labels.n_rows // 10)
+    rows = rng.choice(labels.n_rows, min(labels.n_rows, 8 * wanted), replace=False)
+    some = labels.take(rows)
+    order = np.argsort(some.index, kind="stable")
+    place = some.index[order]
+    earlier = np.arange(len(place)) - np.searchsorted(place, place)
+    # A row is its class's keeper by chance, or for being the last.
+    keeps = (rng.random(len(place)) * (class_rows[place] - earlier)) < 1
+    return np.sort(np.delete(rows, owners(some.start)[order[keeps]])[:wanted])
 
 
-def make_scorer(factors: Array, problem: Problem, centroids: Array, softmax: bool) -> Scorer:
-    path, cosine, coverage, size = factors.tolist()
-    rows = problem.data.rows
+def make_scorer(
+    factors: Array, traits: Array, centroids: Array, task: Task, softmax: bool
+) -> Scorer:
     # In a row far longer than those it learnt from, every term but the cosine favours big classes.
-    usual = max(1.0, USUAL * len(rows.index) / rows.n_rows) if len(centroids) else NEVER
-    offset = (size * problem.log_size).astype(np.float32)
+    usual = max(1.0, USUAL * task.census.nonzeros / task.census.rows)
+    usual = usual if len(centroids) and not task.several else NEVER
+    offset = (traits @ factors[SIZE:]).astype(np.float32)
+    path, cosine, coverage = factors[:SIZE].tolist()
     return Scorer(softmax, path, cosine, coverage, usual, offset, centroids)
 
 
-def candidate_terms(found: Found, trust: Array, log_size: Array) -> Array:
-    """What the factors multiply, as (rows, beam, 4)."""
-    return np.dstack([found.terms, trust[:, None] * log_size[found.node]]).astype(float)
+def candidate_terms(found: Found, trust: Array, traits: Array) -> Array:
+    """What the factors multiply, as (rows, beam, 5)."""
+    return np.dstack([found.terms, trust[:, None, None] * traits[found.node]]).astype(float)
 
 
-def calibrate(terms: Array, true: Array, weight: Array, prior: Prior, whole: bool) -> Calibration:
-    """Fit the ranking, and then the chance that the beam misses, unless it holds every class.
+def log_miss(log_p: Array) -> Array:
+    """log(1 - p), which turns a path's log-probability into log-odds."""
+    return np.log(-np.expm1(np.minimum(log_p, -1e-7, dtype=float)))
+
+
+def calibrate(terms: Array, true: Array, weight: Array, method: Method, whole: bool) -> Calibration:
+    """Fit the ranking, and then the chance that the beam misses, unless it holds every leaf.
 
     Fitted together, the second would bend the first, at a cost in accuracy.
     """
-    factors = _most_likely(terms, true, weight, prior)
+    factors = _most_likely(terms, true, weight, FACTORS if method.shortcut else PATH_ALONE)
     if whole:
-        return Calibration(factors, None)
+        return Calibration(factors, Readout())
     options = np.zeros((len(terms), terms.shape[1] + 1, 3))
     scores = terms @ factors
     options[:, :-1, 0], options[:, -1, 1], options[:, -1, 2] = scores, 1, scores.min(axis=1)
     chosen = np.column_stack([true, ~true.any(axis=1)])
     sharpness, base, slope = _most_likely(options, chosen, weight, SHARPNESS_AND_OUTSIDE)
-    return Calibration(sharpness * factors, Outside(float(base), float(slope / sharpness)))
+    outside = Outside(float(base), float(slope / sharpness))
+    return Calibration(sharpness * factors, Readout(outside))
+
+
+def calibrate_several(terms: Array, true: Array, weight: Array) -> Calibration:
+    """A logistic regression, in which each candidate competes with a score of 0."""
+    options = np.zeros((true.size, 2, terms.shape[2]))
+    options[:, 0] = terms.reshape(true.size, -1)
+    options[:, 0, PATH] -= log_miss(options[:, 0, PATH])
+    options[:, 0, COPIES] = 1  # each leaf is fitted alone, so this column can serve for the base
+    chosen = np.column_stack([true.ravel(), ~true.ravel()])
+    *factors, base = _most_likely(options, chosen, weight.repeat(true.shape[1]), FACTORS_AND_BASE)
+    return Calibration(np.array([*factors, -1]), Readout(base=float(base)))
 
 
 def _most_likely(terms: Array, true: Array, weight: Array, prior: Prior) -> Array:
-    """The factors under which a softmax best picks each row's true option. This is convex."""
+    """The factors under which a softmax gives each row's true options the most probability."""
     useful = true.any(axis=1)
-    # Measured from the true option, whose score is then 0.
-    terms, weight = terms[useful] - terms[true][:, None], weight[useful]
-    flat = terms.reshape(-1, len(prior.mean))
+    # Options and then rows go last, as NumPy is slow along short axes.
+    terms, weight = np.ascontiguousarray(terms[useful].T), weight[useful]
+    true = np.ascontiguousarray(true[useful].T)
+    flat = terms.reshape(len(prior.mean), -1)
 
-    def cost(factors: Array) -> tuple[float, Array]:
-        score = (flat @ factors).reshape(terms.shape[:2])
-        best = score.max(axis=1, keepdims=True)
-        p = np.exp(score - best)
-        total = p.sum(axis=1, keepdims=True)
+    def cost(factors: Array) -> tuple[float, Array, Array]:
+        score = np.einsum("t,tor->or", factors, terms)
+        p = np.exp(np.maximum(score - score.max(axis=0), -300))
+        p /= p.sum(axis=0)
+        right = (p * true).sum(axis=0)
         penalty = np.square((factors - prior.mean) / prior.spread).sum() / 2
-        return weight @ (best + np.log(total))[:, 0] + penalty, p / total
+        return penalty - weight @ np.log(right), p, p * true / right
 
-    factors, (now, p) = prior.mean, cost(prior.mean)
+    factors, (now, p, wanted) = prior.mean, cost(prior.mean)
     for _ in range(30):
-        mean = np.einsum("rb,rbt->rt", p, terms)
-        gradient = weight @ mean + (factors - prior.mean) / prior.spread**2
-        second = np.einsum("ct,cu->tu", flat * (weight[:, None] * p).reshape(-1, 1), flat)
-        hessian = second - (mean.T * weight) @ mean + np.diag(prior.spread**-2)
+        mean = np.einsum("or,tor->tr", p, terms)
+        gradient = np.einsum("tc,c->t", flat, ((p - wanted) * weight).ravel())
+        gradient += (factors - prior.mean) / prior.spread**2
+        second = np.einsum("tc,uc->tu", flat * (p * weight).ravel(), flat)
+        hessian = second - np.einsum("tr,ur->tu", mean * weight, mean) + np.diag(prior.spread**-2)
 
         # Newton's step in the factors that are not pressed against their bound, halved as needed.
         free = (factors > prior.least) | (gradient < 0)
@@ -115,6 +157,6 @@ def _most_likely(terms: Array, true: Array, weight: Array, prior: Prior) -> Arra
         for scale in 0.5 ** np.arange(20):
             trial = np.maximum(factors - scale * step, prior.least)
             if (result := cost(trial))[0] < now:
-                factors, (now, p) = trial, result
+                factors, (now, p, wanted) = trial, result
                 break
     return factors

@@ -13,6 +13,9 @@ DENSE_SHARE = 1 / 3
 
 MAX_DEVIATIONS = 1000
 
+TRIMMED = 0.8
+"""A value is small for its row when its square is under this share of the mean square."""
+
 
 class Features(NamedTuple):
     """What was learnt of the columns from the training rows."""
@@ -76,11 +79,9 @@ class Survey(NamedTuple):
     lengths: Callable[[], Array]  # float32: of the rows that have any, repeated or not
 
 
-def learn_features(rows: Sparse, columns: int, scaled: bool) -> Features:
-    """Survey rows on the host, and choose their features."""
+def survey_rows(rows: Sparse, columns: int) -> Survey:
+    """Survey rows on the host."""
     rows = _keep(rows, rows.value)
-    if not len(rows.value):
-        raise ValueError("X has no rows or holds only zeros, so there is nothing to learn from.")
     if columns <= len(rows.index):
         counts = np.bincount(rows.index, minlength=columns)
         ids = np.flatnonzero(counts)
@@ -93,30 +94,56 @@ def learn_features(rows: Sparse, columns: int, scaled: bool) -> Features:
         mean = np.bincount(feature, rows.value) / rows.n_rows
         return mean, np.bincount(feature, (rows.value - mean[feature]) ** 2)
 
-    survey = Survey(rows.n_rows, columns, ids, counts, moments, lambda: _lengths(rows))
-    return choose_features(survey, scaled)
+    return Survey(rows.n_rows, columns, ids, counts, moments, lambda: _lengths(rows))
 
 
-def choose_features(survey: Survey, scaled: bool) -> Features:
-    """Choose the map and, if ``scaled``, the scaling."""
-    rows, columns, ids, counts, moments, lengths = survey
+def choose_features(survey: Survey, scaled: bool, sparse: bool = False) -> Features:
+    """Choose the map and, if ``scaled``, the scaling. ``sparse`` rules out the dense one."""
+    rows, columns, ids, counts, _, lengths = survey
+    if not len(ids):
+        raise ValueError("X has no rows or holds only zeros, so there is nothing to learn from.")
+    if scaled and not sparse and counts.sum() >= DENSE_SHARE * rows * len(ids):
+        return dense_features(columns, ids, *standardise(survey))
+    # Unit rows are taken to be weighted already.
+    weighted = not scaled or (np.abs(lengths() - 1) < 0.01).all()
+    scale = np.ones(len(ids), np.float32) if weighted else inverse_frequencies(rows, counts)
+    return sparse_features(columns, ids, scale, scaled)
+
+
+def standardise(survey: Survey) -> tuple[Array, Array]:
+    """The scale and the mean of each used column."""
+    mean, squares = survey.moments()
+    spread = np.sqrt((squares + (survey.rows - survey.counts) * mean**2) / survey.rows)
+    scale = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 1e-30)
+    return scale.astype(np.float32), mean.astype(np.float32)
+
+
+def inverse_frequencies(rows: float, counts: Array) -> Array:
+    return (1 + np.log((1 + rows) / (1 + counts))).astype(np.float32)
+
+
+def dense_features(columns: int, ids: Array, scale: Array, mean: Array) -> Features:
+    ids = ids[: len(ids) * (len(ids) < columns)].astype(np.int32)
+    return Features(columns, ids, scale, mean, False)
+
+
+def sparse_features(columns: int, ids: Array, scale: Array, unit: bool) -> Features:
     none = np.zeros(0, np.float32)
-    if scaled and counts.sum() >= DENSE_SHARE * rows * len(ids):
-        mean, squares = moments()
-        spread = np.sqrt((squares + (rows - counts) * mean**2) / rows)
-        scale = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 1e-30)
-        ids = ids[: len(ids) * (len(ids) < columns)].astype(np.int32)
-        return Features(columns, ids, scale.astype(np.float32), mean.astype(np.float32), False)
-
-    scale = np.ones(len(ids), np.float32)
-    if scaled and not (np.abs(lengths() - 1) < 0.01).all():
-        # Unit rows are taken to be weighted already. Others get inverse document frequencies.
-        scale += np.log((1 + rows) / (1 + counts))
     if 2 * len(ids) < columns:
-        return Features(columns, ids.astype(np.int32), scale, none, scaled)
+        return Features(columns, ids.astype(np.int32), scale, none, unit)
     by_column = np.zeros(columns, np.float32)
     by_column[ids] = scale
-    return Features(columns, np.zeros(0, np.int32), by_column, none, scaled)
+    return Features(columns, np.zeros(0, np.int32), by_column, none, unit)
+
+
+def trim(rows: Sparse, floor: float) -> Sparse:
+    """Drop the values of unit rows that are both below the floor and small for their row."""
+    least = least_kept(rows.start, floor).repeat(np.diff(rows.start))
+    return _keep(rows, np.abs(rows.value) >= least)
+
+
+def least_kept(start: Array, floor: float) -> Array:
+    return np.minimum(floor, np.sqrt(TRIMMED / np.diff(start).clip(min=1))).astype(np.float32)
 
 
 def _keep(rows: Sparse, chosen: Array) -> Sparse:

@@ -1,42 +1,82 @@
 """Checks the labels and row weights, and finds each label's node."""
 
-from itertools import repeat
+from itertools import chain, repeat
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 
-from taxokit.arrays import Array
+from taxokit.arrays import Array, Sparse, offsets
 from taxokit.taxonomy import Taxonomy
 
+NESTED = (list, tuple, set, frozenset, np.ndarray)
 
-def as_labels(y: Any, rows: int, name: str = "y") -> Array:
-    """One label for each row, in an array of the type that predictions will have."""
-    labels = np.asarray(y) if hasattr(y, "__array__") else np.array(y, object)
-    if labels.ndim == 0:
-        raise TypeError(f"{name} must be a list or an array of labels, not {type(y).__name__}.")
-    kinds = set(map(type, labels.flat)) if labels.dtype == object else set()
-    if labels.ndim > 1 or any(issubclass(kind, list | tuple | set | np.ndarray) for kind in kinds):
-        raise ValueError(f"{name} must be flat, with one label for each row, but it is nested.")
-    if len(labels) != rows:
-        raise ValueError(f"X has {rows:,} rows, but {name} has {len(labels):,} labels.")
-    if len(kinds) == 1 and issubclass(kinds.pop(), Real):
-        numbers = np.array(labels.tolist())
-        # Python integers on both sides of 2**63 would turn into floats.
-        return numbers if numbers.tolist() == labels.tolist() else labels
+
+class Labels(NamedTuple):
+    """A user's ``y``, laid flat."""
+
+    start: Array  # where each row's labels lie
+    values: Array  # of the type that predictions will have
+    several: bool
+
+    def placed(self, taxonomy: Taxonomy, name: str = "y") -> Sparse:
+        """Rows by places in ``taxonomy.tree``. A label that a row repeats counts once."""
+        node = find_nodes(self.values, taxonomy, name, self.start).astype(np.int32)
+        placed = Sparse(self.start, node, np.ones(len(node), np.float32))
+        if not self.several:
+            return placed
+        matrix = placed.to_scipy(len(taxonomy.tree)).copy()
+        matrix.sum_duplicates()
+        return Sparse.of(matrix.sign())
+
+
+def as_labels(y: Any, rows: int | None = None, classes: Any = None, name: str = "y") -> Labels:
+    """Read a label a row, lists of them, or an indicator matrix whose columns are ``classes``."""
+    if is_indicator(y):
+        labels = _from_matrix(y, getattr(y, "columns", None) if classes is None else classes, name)
+    else:
+        labels = _from_lists(y, name)
+    if rows is not None and len(labels.start) != rows + 1:
+        raise ValueError(f"X has {rows:,} rows, but {name} has {len(labels.start) - 1:,} labels.")
     return labels
 
 
-def find_nodes(labels: Array, taxonomy: Taxonomy, name: str = "y") -> Array:
-    """Each label's place in ``taxonomy.tree``."""
+def is_indicator(y: Any) -> bool:
+    """As in scikit-learn, a single column of 0 and 1 holds labels, and a wider table does not."""
+    if sp.issparse(y):
+        return True
+    if len(getattr(y, "shape", ())) != 2:
+        return False
+    table = np.asarray(y)
+    if table.dtype.kind in "iuf" and table.shape[1] > 1:
+        return bool(table.min(initial=0) >= 0 and table.max(initial=0) <= 1)
+    return table.dtype.kind == "b"
+
+
+def flat_taxonomy(values: Array) -> Taxonomy:
+    """The distinct labels, side by side. Those that cannot be nodes are left to ``find_nodes``."""
+    nodes = [
+        label if isinstance(label, str) else int(label)  # type: ignore[call-overload]
+        for label in dict.fromkeys(values.tolist())
+        if isinstance(label, str) or (isinstance(label, Real) and label % 1 == 0)
+    ]
+    if not nodes:
+        raise ValueError("y has no label that is a string or an integer.")
+    return Taxonomy(sorted(nodes, key=lambda node: (isinstance(node, str), node)), np.zeros(0))
+
+
+def find_nodes(labels: Array, taxonomy: Taxonomy, name: str = "y", start: Array = None) -> Array:
+    """Each label's place in ``taxonomy.tree``. ``start`` says where each row's labels lie."""
     found = map(taxonomy.index.get, labels.tolist(), repeat(-1))
     node = np.fromiter(found, np.int64, len(labels)) + 1
     if not node.all():
-        rows = np.flatnonzero(node == 0)
-        strays = list(dict.fromkeys(labels[rows].tolist()))
+        at = np.flatnonzero(node == 0)
+        strays = list(dict.fromkeys(labels[at].tolist()))
+        row = at[0] if start is None else np.searchsorted(start, at[0], "right") - 1
         raise ValueError(
-            f"{len(rows):,} of the {len(labels):,} labels in {name} are not in the taxonomy, such "
-            f"as {', '.join(map(repr, strays[:5]))} (the first is in row {rows[0]}). "
+            f"{len(at):,} of the {len(labels):,} labels in {name} are not in the taxonomy, such "
+            f"as {', '.join(map(repr, strays[:5]))} (the first is in row {row}). "
             + _likely_cause(strays[:1000], taxonomy)
         )
     return node
@@ -56,6 +96,55 @@ def as_weights(sample_weight: Any, rows: int) -> Array:
     if not weight.any():
         raise ValueError("sample_weight is zero for every row.")
     return (weight / weight[weight > 0].mean()).astype(np.float32)
+
+
+def _from_lists(y: Any, name: str) -> Labels:
+    if hasattr(y, "__array__"):
+        values = np.asarray(y)
+    elif hasattr(y, "__getitem__") and not isinstance(y, str | bytes | dict):
+        values = np.fromiter(y, object)
+    else:
+        values = np.empty(())
+    if values.ndim == 0:
+        raise TypeError(f"{name} must be a list or an array of labels, not {type(y).__name__}.")
+    start, several = np.arange(len(values) + 1), values.ndim > 1
+    if several:
+        start, values = start * values.shape[1], values.reshape(-1, *values.shape[2:])
+    elif any(issubclass(kind, NESTED) for kind in _kinds(values)):
+        rows = [row if isinstance(row, NESTED) else (row,) for row in values]
+        start, several = offsets(np.fromiter(map(len, rows), np.int64, len(rows))), True
+        values = np.fromiter(chain.from_iterable(rows), object, start[-1])
+    return Labels(start, _typed(values, name), several)
+
+
+def _from_matrix(y: Any, classes: Any, name: str) -> Labels:
+    matrix = sp.csr_array(y if sp.issparse(y) else np.asarray(y), dtype=np.float32, copy=True)
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()
+    if (matrix.data != 1).any():
+        raise ValueError(f"{name} is an indicator matrix, so it must hold only 0 and 1.")
+    columns = _from_lists(range(y.shape[1]) if classes is None else classes, "classes").values
+    if len(columns) != matrix.shape[1]:
+        raise ValueError(
+            f"{name} has {matrix.shape[1]:,} columns, but there are {len(columns):,} classes. "
+            "Pass the label of each column as classes=."
+        )
+    return Labels(matrix.indptr.astype(np.int64), columns[matrix.indices], True)
+
+
+def _kinds(values: Array) -> set[type]:
+    return set(map(type, values.flat)) if values.dtype == object else set()
+
+
+def _typed(values: Array, name: str) -> Array:
+    kinds = _kinds(values)
+    if values.ndim > 1 or any(issubclass(kind, NESTED) for kind in kinds):
+        raise ValueError(f"{name} is nested too deeply. If its labels are paths, use tree='paths'.")
+    if len(kinds) == 1 and issubclass(kinds.pop(), Real):
+        numbers = np.array(values.tolist())
+        # Python integers on both sides of 2**63 would turn into floats.
+        return numbers if numbers.tolist() == values.tolist() else values
+    return values
 
 
 def _likely_cause(strays: list[Any], taxonomy: Taxonomy) -> str:

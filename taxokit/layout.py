@@ -10,6 +10,7 @@ from taxokit.contract import Layout
 from taxokit.methods import Method
 from taxokit.taxonomy import Taxonomy
 from taxokit.trees import breadth_first, depths, first_children, levels, subtree_sums
+from taxokit.unfolding import unfold
 
 MAX_CHILDREN = 512
 """A node with more is split into groups, so that a row's cost does not grow with the classes."""
@@ -20,15 +21,21 @@ class Plan(NamedTuple):
     origin: Array  # each node's place in the taxonomy's tree
     depth: Array  # the depth that loss weights, schedules and widths go by
 
+    @property
+    def leaves(self) -> Array:
+        return np.flatnonzero(np.diff(self.layout.first) == 0)
 
-def make_plan(taxonomy: Taxonomy, rows: Array, method: Method) -> Plan:
+
+def make_plan(taxonomy: Taxonomy, rows: Array, method: Method, paths: int) -> Plan:
     """Lay out the classes, given the number of rows at each place in the taxonomy's tree."""
-    parent, origin = _with_class_leaves(taxonomy.tree, rows)
+    tree, place = unfold(taxonomy, paths)
+    rows = rows[place]
+    parent, origin = _with_class_leaves(tree, rows)
     # A lone top-level node is the root. The one above it has nothing to choose.
     if first_children(parent)[1] == 2 and len(parent) > 2:
         parent, origin = parent[1:] - 1, origin[1:]
-    depth = depths(taxonomy.tree) - (origin[0] > 0)
-    given = _given_widths(taxonomy, depth, origin[0], method)
+    depth = depths(tree) - (origin[0] > 0)
+    given = _given_widths(taxonomy, place, depth, origin[0], method)
 
     def rows_under() -> Array:
         return subtree_sums(parent, rows[origin] * (_children(parent) == 0))
@@ -49,7 +56,7 @@ def make_plan(taxonomy: Taxonomy, rows: Array, method: Method) -> Plan:
         width[level] = np.where(units[level] > 0, units[level], width[parent[level]])
     layer = offsets(units).astype(np.int32)
     layout = Layout(first_children(parent), parent, width.astype(np.int32), layer, method.residual)
-    return Plan(layout, origin, depth[origin])
+    return Plan(layout, place[origin], depth[origin])
 
 
 def _children(parent: Array) -> Array:
@@ -69,16 +76,18 @@ def _with_class_leaves(tree: Array, rows: Array) -> tuple[Array, Array]:
     return _renumbered(parent, np.append(np.arange(len(tree)), stops))
 
 
-def _given_widths(taxonomy: Taxonomy, depth: Array, root: int, method: Method) -> Array:
-    """The width that the user set at each place in the taxonomy's tree, or -1."""
+def _given_widths(
+    taxonomy: Taxonomy, place: Array, depth: Array, root: int, method: Method
+) -> Array:
+    """The width that the user set at each node of the unfolded tree, or -1."""
     if method.widths and not isinstance(method.widths, Mapping):
         return np.take(method.widths, depth, mode="clip")
-    given = np.full(len(depth), -1)
+    given = np.full(len(taxonomy.tree), -1)
     for node, width in dict(method.widths).items():  # type: ignore[arg-type]
         if node is not None and node not in taxonomy:
             raise ValueError(f"width names {node!r}, which is not in the taxonomy.")
-        given[root if node is None else taxonomy.index[node] + 1] = width
-    return given
+        given[place[root] if node is None else taxonomy.index[node] + 1] = width
+    return given[place]
 
 
 def _merged(parent: Array, rows: Array, pinned: Array, limit: int) -> Array:

@@ -45,11 +45,9 @@ def column_names(X: Any) -> list[str] | None:
     return list(map(str, X.columns)) if hasattr(X, "columns") else None
 
 
-def check_names(X: Any, expected: list[str] | None) -> None:
+def check_names(names: list[str] | None, expected: list[str] | None) -> None:
     """A data frame whose columns have moved would give wrong answers with no sign of it."""
-    if expected is None or (names := column_names(X)) is None:
-        return
-    for at, (name, wanted) in enumerate(zip(names, expected, strict=False)):
+    for at, (name, wanted) in enumerate(zip(names or (), expected or (), strict=False)):
         if name != wanted:
             raise ValueError(
                 f"Column {at} is named {name!r}, but in training it was {wanted!r}. "

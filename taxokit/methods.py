@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from taxokit.losses import Loss, Softmax, SquaredSigmoid
+from taxokit.losses import Logistic, Loss, Softmax, SquaredSigmoid
 from taxokit.optimisers import SGD, Adagrad, Optimiser
 from taxokit.schedules import DepthCycle, LinearDecay, Schedule
 from taxokit.taxonomy import Node
@@ -57,12 +57,19 @@ class Method:
     merge
         Levels are merged while a node has at most this many children. 0 keeps the taxonomy as it
         is, single children too.
+    paths
+        The most paths by which the model reaches a node with several parents. None chooses up to
+        4, and fewer for very large data.
     scaled
-        Whether features are scaled.
+        Whether features are scaled, and the smallest values of long rows dropped.
     calibrated
         Whether the score's factors are chosen on rows that the model has not seen.
     epochs, batch_size
-        None chooses from the number of rows and their length.
+        None chooses from the number of rows and their length, by the next two.
+    effort
+        Epochs are this over a row's mean number of values, from 2 to 5.
+    step_values
+        A batch holds about this many values at most. More overflow a core's cache.
     tolerance
         Each logit's gradient shrinks towards zero by this much, so that most need no update.
     patience
@@ -76,6 +83,7 @@ class Method:
     root_start: float = 0.0
     shortcut: bool = True
     merge: int = 16
+    paths: int | None = None
     scaled: bool = True
     calibrated: bool = True
     loss: Loss = field(default=Softmax(margin=1.0))
@@ -84,6 +92,8 @@ class Method:
     rates: Rates = field(default=Rates(root=0.6, layers=0.01, outputs=0.25, bias=0.2, shortcut=2.5))
     epochs: int | None = None
     batch_size: int | None = None
+    effort: int = 24
+    step_values: int = 8000
     tolerance: float = 0.003
     patience: int = 3
 
@@ -93,7 +103,9 @@ class Method:
             check_count("width", width, 0, MAX_WIDTH)
         for name, least in (("patience", 1), ("merge", 0), ("rows_per_unit", 0)):
             check_count(name, getattr(self, name), least)
-        for name in ("epochs", "batch_size"):
+        check_count("effort", self.effort, 1)
+        check_count("step_values", self.step_values, 1)
+        for name in ("epochs", "batch_size", "paths"):
             if getattr(self, name) is not None:
                 check_count(name, getattr(self, name), 1)
         for name, kind in (("loss", Loss), ("schedule", Schedule)):
@@ -118,8 +130,8 @@ class Method:
 
     def pace(self, rows: int, nonzeros: int) -> tuple[int, int]:
         """The epochs, and the rows in a step. Long rows, or many, are learnt in few epochs."""
-        epochs = max(2, min(5, round(24 * rows / nonzeros), 500_000 // rows))
-        cached = max(32, 8000 * rows // nonzeros)  # more non-zeros overflow a core's cache
+        epochs = max(2, min(5, round(self.effort * rows / nonzeros), 500_000 // rows))
+        cached = max(32, self.step_values * rows // nonzeros)
         size = max(1, min(rows // 64, cached, 512), min(rows // 512, 8192))
         return int(self.epochs or epochs), int(self.batch_size or size)
 
@@ -137,6 +149,14 @@ DENSE = Method(
     tolerance=0.001,
     patience=5,
 )
+SPARSE_SEVERAL = Method(
+    loss=Logistic(),
+    schedule=LinearDecay(final=0.15),
+    optimiser=Adagrad(start=0.3),
+    rates=Rates(root=1.2, layers=0.01, outputs=0.16, bias=0.1, shortcut=1.0),
+    step_values=3000,
+)
+DENSE_SEVERAL = replace(DENSE, loss=Logistic())
 THESIS = Method(
     width=50,
     rows_per_unit=0,
@@ -157,11 +177,19 @@ THESIS = Method(
 )
 
 
-def candidates(method: str | Method) -> tuple[Method, Method]:
-    """What ``method=`` means for sparse input, and for dense."""
+TEXT_EFFORT = 80
+"""A text has several features for each of its words, which are what make it quick to learn."""
+
+
+def choose(
+    method: str | Method, dense: bool = False, several: bool = False, text: bool = False
+) -> Method:
+    """What ``method=`` means for this kind of input and of labels."""
     if isinstance(method, Method):
-        return method, method
-    named = {"default": (SPARSE, DENSE), "thesis": (THESIS, THESIS)}
+        return method
+    default = [[SPARSE, SPARSE_SEVERAL], [DENSE, DENSE_SEVERAL]][dense][several]
+    default = replace(default, effort=TEXT_EFFORT) if text else default
+    named = {"default": default, "thesis": THESIS}
     if method not in named:
         raise ValueError(f"method must be {', '.join(map(repr, named))} or a Method: {method!r}.")
     return named[method]

@@ -1,39 +1,52 @@
 """A trained model, and its predictions."""
 
 import os
+from collections.abc import Mapping
 from functools import cached_property
+from itertools import pairwise
 from numbers import Real
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from taxokit import registry, storage
+from taxokit import registry, storage, updating
 from taxokit.answers import Answers
-from taxokit.arrays import Array, Sparse, map_arrays
-from taxokit.contract import Network, Scorer
-from taxokit.matrices import check_names
-from taxokit.methods import check_count
+from taxokit.arrays import Array, Sparse, owners
+from taxokit.inputs import read_given
+from taxokit.methods import Method, check_count
 from taxokit.parts import Parts
-from taxokit.searching import BEAM, search
-from taxokit.taxonomy import Node
+from taxokit.placing import make_room
+from taxokit.progress import Progress
+from taxokit.ranking import Ranker
+from taxokit.searching import BEAM
+from taxokit.task import Run
+from taxokit.taxonomy import Node, as_taxonomy
 
-CANDIDATES_AT_ONCE = 2**18
 MAX_THREADS = 1024
+FAINT = 0.01
+"""With several labels a row, a table of probabilities reaches down to about this."""
 
 
 class Model:
     """What :func:`fit` and :func:`load` return.
 
-    Every prediction method reads one distribution: the softmax of the scores of the ``beam``
-    classes that the search ends with, and of one that stands for all the others. A beam of
-    1 is greedy descent.
+    Every prediction method reads one distribution, over the ``beam`` classes that the search ends
+    with: 10 by default, and 1 for greedy descent. With one label a row, it is the softmax of their
+    scores and of one that stands for all the others. With several, each class has its own
+    probability, and the default beam widens for rows that have many likely ones.
 
     Attributes
     ----------
     classes : ndarray
         The nodes that had training rows, of the type that ``y`` had.
+    class_sizes : ndarray
+        How many rows each had, or their weight.
     taxonomy : Taxonomy
+    multilabel : bool
+        Whether a row has a set of labels.
+    text : Vocabulary or None
+        What makes features of texts, if the model takes those.
     history : list of Epoch
         The loss and accuracy in each epoch.
     backend : str
@@ -41,58 +54,111 @@ class Model:
     """
 
     def __init__(self, parts: Parts, backend: str = "auto", threads: int | None = None) -> None:
-        self.classes, self.taxonomy = parts.classes.labels, parts.taxonomy
-        self.history, self.backend = parts.history, registry.resolve(backend)
-        self._parts, self._asked, self._threads = parts, (backend, threads), count_threads(threads)
-        self._ops = registry.operations(self.backend)
-        self._class_of = np.zeros(len(parts.net.layout.parent), np.int32)
-        self._class_of[parts.classes.leaf] = np.arange(len(self.classes))
+        self.backend, self._asked = registry.resolve(backend), (backend, threads)
+        self._ops, self._threads = registry.operations(self.backend), count_threads(threads)
+        self._become(parts)
 
-    def predict(self, X: Any, *, beam: int = BEAM, confidence: float | None = None) -> Array:
+    def predict(
+        self,
+        X: Any,
+        *,
+        beam: int | None = None,
+        confidence: float | None = None,
+        threshold: float | None = None,
+    ) -> Any:
         """Each row's most likely class.
 
         With ``confidence``, the deepest node that is at least that likely, or None, as objects.
+        With several labels a row, each row gets a list, best first: the classes that are at least
+        as likely as ``threshold`` (0.5), or else all such deepest nodes.
         """
-        if confidence is None:
-            return self.classes.take(self._best(X, beam, 1, probabilities=False)[0][:, 0])
-        if not (isinstance(confidence, Real) and 0 < float(confidence) <= 1):
-            raise ValueError(f"confidence must be above 0 and at most 1, not {confidence!r}.")
-        nodes = self.predict_nodes(X, beam=beam)
-        return self._answers.labels[self._answers.deepest(nodes, confidence)]
+        if threshold is not None and (confidence is not None or not self.multilabel):
+            raise ValueError("threshold is for several labels a row, and not with confidence.")
+        if confidence is not None:
+            return self._back_off(X, beam, _check_share("confidence", confidence))
+        if not self.multilabel:
+            return self.classes.take(
+                self._ranker.top(self._read(X), _beam(beam), 1, False)[0][:, 0]
+            )
+        least = _check_share("threshold", 0.5 if threshold is None else threshold)
+        table = self._table(X, beam, least / 4)
+        return _lists(table.multiply(table >= least), self.classes)
 
-    def predict_nearest(self, X: Any, *, beam: int = BEAM) -> Array:
+    def predict_nearest(self, X: Any, *, beam: int | None = None) -> Any:
         """Each row's node with the least expected tree error, as objects."""
+        if self.multilabel:
+            return self._back_off(X, beam, 0.5)
         return self._answers.labels[self._answers.nearest(self.predict_nodes(X, beam=beam))]
 
-    def predict_top(self, X: Any, k: int = 5, *, beam: int = BEAM) -> tuple[Array, Array]:
+    def predict_top(self, X: Any, k: int = 5, *, beam: int | None = None) -> tuple[Array, Array]:
         """Each row's ``min(k, classes)`` best classes, and their probabilities, best first.
 
         The beam widens to ``k`` if it is narrower.
         """
         k = check_count("k", k, 1)
-        classes, p = self._best(X, max(check_count("beam", beam, 1), k), k)
+        classes, p = self._ranker.top(self._read(X), max(_beam(beam), k), k)
         return self.classes.take(classes), p
 
-    def predict_proba(self, X: Any, *, beam: int = BEAM) -> sp.csr_array:
+    def predict_proba(self, X: Any, *, beam: int | None = None) -> sp.csr_array:
         """A sparse matrix of probabilities, with a column for each of ``classes``."""
-        classes, p = self._best(X, beam, beam)
-        start = np.arange(len(p) + 1) * p.shape[1]
-        result = Sparse(start, classes.ravel(), p.ravel()).to_scipy(len(self.classes))
-        result.sort_indices()
-        return result
+        return self._table(X, beam, FAINT)
 
-    def predict_nodes(self, X: Any, *, beam: int = BEAM) -> sp.csr_array:
+    def predict_nodes(self, X: Any, *, beam: int | None = None) -> sp.csr_array:
         """A sparse matrix of probabilities, with a column for each of ``taxonomy.nodes``.
 
-        A node's is the sum over the classes at or below it, through every parent.
+        A node's gathers those of the classes at or below it, through every parent.
         """
         return self._answers.probabilities(self.predict_proba(X, beam=beam))
 
-    def predict_path(self, X: Any, *, beam: int = BEAM) -> list[list[Node]]:
-        """The nodes from the top of the taxonomy down to each row's most likely class."""
-        labels = self.predict(X, beam=beam).tolist()
-        paths = {label: self.taxonomy.path(label) for label in set(labels)}
+    def predict_path(self, X: Any, *, beam: int | None = None) -> list[Any]:
+        """The nodes from the top of the taxonomy down to each of ``predict``'s answers."""
+        answers, path = self.predict(X, beam=beam), self.taxonomy.path
+        if self.multilabel:
+            return [list(map(path, labels)) for labels in answers]
+        labels = answers.tolist()
+        paths = {label: path(label) for label in set(labels)}
         return [paths[label].copy() for label in labels]
+
+    def partial_fit(
+        self,
+        X: Any,
+        y: Any,
+        tree: Any = None,
+        *,
+        sample_weight: Any = None,
+        classes: Any = None,
+        descriptions: Any = None,
+        method: Method | None = None,
+        epochs: int | None = None,
+        seed: int = 0,
+        verbose: bool | None = None,
+    ) -> "Model":
+        """Learn from more rows, which may bring new features and classes. Returns this model.
+
+        ``tree`` is a revised taxonomy, as for :meth:`revise`, or "paths" if the labels are paths.
+        A taxonomy that came from paths, or was learnt, makes room for new labels by itself.
+        ``method`` replaces the model's settings for training. The rest are as in :func:`fit`.
+        If it fails, the model is as it was.
+        """
+        ops, parts = self._ops, self._parts
+        with Progress(verbose) as progress:
+            run = Run(self.backend, self._threads, check_count("seed", seed, 0, 2**128), progress)
+            taxonomy, y = make_room(parts, X, ops.download(y), tree, classes, run)
+            if taxonomy is not self.taxonomy:
+                parts = updating.revised(parts, taxonomy, {}, run)
+            given = read_given(X, y, taxonomy, sample_weight, classes, descriptions, ops)
+            self._become(updating.extended(parts, given, method, epochs, run))
+        return self
+
+    def revise(self, tree: Any, renamed: Mapping[Node, Node | None] | None = None) -> "Model":
+        """Move to a revised taxonomy, and keep what was learnt. Returns this model.
+
+        Nodes may be added and moved freely. ``renamed`` gives the new id of each class that has
+        one, where several may merge into one, and None for a class that is removed.
+        """
+        run = Run(self.backend, self._threads, 0, Progress(False))
+        self._become(updating.revised(self._parts, as_taxonomy(tree), renamed or {}, run))
+        return self
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file that opens on any backend. If this fails, an older file stays whole."""
@@ -102,61 +168,37 @@ class Model:
         return _unpickle, (storage.encode(self._parts), *self._asked)
 
     def __repr__(self) -> str:
-        columns = self._parts.features.columns
+        columns = self._parts.reader.features.columns
         return f"<Model: {len(self.classes):,} classes, {columns:,} features, on {self.backend}>"
 
-    @cached_property
-    def _uploaded(self) -> tuple[Network, Scorer]:
-        upload = self._ops.upload
-        return map_arrays(upload, self._parts.net), map_arrays(upload, self._parts.scorer)
+    def _repr_html_(self) -> str:
+        from taxokit.report.notebook import model_html
+
+        return model_html(self)
+
+    def _become(self, parts: Parts) -> None:
+        self._parts, self._ranker = parts, Ranker(parts, self._ops, self._threads)
+        self.classes, self.class_sizes = parts.classes.labels, parts.classes.size
+        self.taxonomy, self.history, self.text = parts.taxonomy, parts.history, parts.reader.text
+        self.multilabel = self._ranker.several
+        vars(self).pop("_answers", None)
 
     @cached_property
     def _answers(self) -> Answers:
-        return Answers(self.taxonomy, self._parts.classes.node)
+        return Answers(self.taxonomy, self._parts.classes.node, self.multilabel)
 
-    @cached_property
-    def _by_prior(self) -> Array:
-        return np.argsort(-self._parts.classes.prior, kind="stable")
+    def _read(self, X: Any) -> Sparse:
+        return self._parts.reader.read(X, self._ops, self._threads)
 
-    def _best(self, X: Any, beam: int, k: int, probabilities: bool = True) -> tuple[Array, Array]:
-        """The k best classes and their probabilities, in pieces that bound memory and Ctrl-C."""
-        beam = min(check_count("beam", beam, 1), len(self.classes))
-        ops, features = self._ops, self._parts.features
-        check_names(X, self._parts.names)
-        rows = ops.read(features, X) if hasattr(ops, "read") else None
-        if rows is None:
-            rows = features.read(ops.download(X))
-        size = max(1, CANDIDATES_AT_ONCE // beam)
-        if rows.n_rows <= size:
-            return self._search(rows, beam, k, probabilities)
-        pieces = (rows.between(start, start + size) for start in range(0, rows.n_rows, size))
-        classes, p = zip(
-            *(self._search(piece, beam, k, probabilities) for piece in pieces), strict=True
-        )
-        return np.concatenate(classes), np.concatenate(p)
+    def _table(self, X: Any, beam: int | None, least: float) -> sp.csr_array:
+        widens = self.multilabel and beam is None
+        return self._ranker.table(self._read(X), _beam(beam), least if widens else np.inf)
 
-    def _search(self, rows: Sparse, beam: int, k: int, probabilities: bool) -> tuple[Array, Array]:
-        node, score, _ = search(self._ops, *self._uploaded, rows, beam, self._threads)
-        empty = rows.start[1:] == rows.start[:-1]
-        if np.count_nonzero(empty):
-            common = self._by_prior[:beam]
-            node[empty] = self._parts.classes.leaf[common]
-            score[empty] = np.log(self._parts.classes.prior[common])
-        classes = self._class_of.take(node[:, :k])
-        if not probabilities:
-            return classes, score[:, :0]
-
-        outside, fitted = np.full((len(score), 1), -np.inf), self._parts.outside
-        # It was fitted at the default beam, and would swamp a narrower one.
-        if fitted and BEAM <= beam < len(self.classes):
-            outside[:] = fitted.base + fitted.slope * score[:, -1:]
-        if beam < len(self.classes) and np.count_nonzero(empty):
-            outside[empty] = np.log(self._parts.classes.prior[self._by_prior[beam:]].sum())
-        best = np.maximum(score[:, :1], outside)
-        p = np.exp(score - best)
-        total = p.sum(axis=1, keepdims=True) + np.exp(outside - best)
-        # A hair under 1, so that rounding cannot lift a sum above it.
-        return classes, p[:, :k] / (total * (1 + 1e-12))
+    def _back_off(self, X: Any, beam: int | None, confidence: float) -> Any:
+        nodes, answers = self.predict_nodes(X, beam=beam), self._answers
+        if self.multilabel:
+            return _lists(answers.frontier(nodes, confidence), answers.labels)
+        return answers.labels[answers.deepest(nodes, confidence)]
 
 
 def load(
@@ -170,6 +212,22 @@ def count_threads(threads: int | None) -> int:
     if threads is not None:
         return check_count("threads", threads, 1, MAX_THREADS)
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _beam(beam: int | None) -> int:
+    return BEAM if beam is None else check_count("beam", beam, 1)
+
+
+def _check_share(name: str, value: Any) -> float:
+    if not (isinstance(value, Real) and 0 < float(value) <= 1):
+        raise ValueError(f"{name} must be above 0 and at most 1, not {value!r}.")
+    return float(value)
+
+
+def _lists(table: Any, labels: Array) -> list[list[Any]]:
+    """For each row, the labels of its stored columns, best first."""
+    flat = labels[table.indices[np.lexsort((-table.data, owners(table.indptr)))]].tolist()
+    return [flat[start:stop] for start, stop in pairwise(table.indptr.tolist())]
 
 
 def _unpickle(content: bytes, backend: str, threads: int | None) -> Model:

@@ -1,16 +1,16 @@
 """What a trained model consists of."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from taxokit.arrays import Array
-from taxokit.calibration import Outside
+from taxokit.arrays import Array, offsets
+from taxokit.calibration import Readout
 from taxokit.contract import Network, Scorer
-from taxokit.features import Features
-from taxokit.problem import Examples, Problem
+from taxokit.course import Epoch
+from taxokit.learning import Learnt, Recipe
+from taxokit.reader import Reader
 from taxokit.taxonomy import Taxonomy
-from taxokit.training import Epoch
 
 
 class Classes(NamedTuple):
@@ -18,26 +18,35 @@ class Classes(NamedTuple):
 
     labels: Array  # as y had them
     node: Array  # int32: positions in the taxonomy's nodes
-    leaf: Array  # int32: nodes of the layout
-    prior: Array  # float32: the share of the training weight
+    size: Array  # float32: the weight of each one's rows
+    total: float  # the weight of all the rows
+    of_leaf: Array  # int32: the class of each of the layout's leaves
 
 
 class Parts(NamedTuple):
     taxonomy: Taxonomy
-    names: list[str] | None  # of the columns, if X was a data frame
-    features: Features
+    reader: Reader
     classes: Classes
     net: Network
     scorer: Scorer
-    outside: Outside | None
+    readout: Readout
     history: list[Epoch]
+    recipe: Recipe
 
 
-def make_classes(labels: Array, examples: Examples, problem: Problem) -> Classes:
-    weight = np.bincount(examples.node, examples.weight)
-    place = np.flatnonzero(weight)
-    row = np.zeros(len(weight), np.intp)
-    row[examples.node] = np.arange(len(labels))
-    leaf = problem.leaves[problem.data.route[row[place]]].astype(np.int32)
-    prior = (weight[place] / weight.sum()).astype(np.float32)
-    return Classes(labels[row[place]], (place - 1).astype(np.int32), leaf, prior)
+def assemble(
+    taxonomy: Taxonomy, reader: Reader, kind: Any, sizes: Array, total: float, learnt: Learnt
+) -> Parts:
+    """``kind`` is the labels' dtype, and ``sizes`` the weight at each place in the tree."""
+    is_class = np.bincount(learnt.place, minlength=len(sizes)) > 0
+    node = np.flatnonzero(is_class).astype(np.int32) - 1
+    of_leaf = offsets(is_class)[learnt.place].astype(np.int32)
+    size = sizes[is_class].astype(np.float32)
+    classes = Classes(labels_of(taxonomy, node, kind), node, size, total, of_leaf)
+    return Parts(taxonomy, reader, classes, *learnt[:-1])
+
+
+def labels_of(taxonomy: Taxonomy, node: Array, kind: Any) -> Array:
+    kind = np.dtype(kind)
+    nodes = list(map(taxonomy.nodes.__getitem__, node.tolist()))
+    return np.array(nodes, kind.kind if kind.kind in "UT" else kind)

@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from taxokit.labels import NESTED
 from taxokit.segments import PathIndex, is_blank
 from taxokit.taxonomy import Taxonomy
-
-NESTED = list | tuple | set | frozenset | np.ndarray
 
 
 def read_paths(y: Any) -> tuple[Taxonomy, Any]:

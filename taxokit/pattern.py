@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from taxokit.arrays import Array, Sparse, offsets, owners
+from taxokit.arrays import Array, Sparse, offsets, owners, pieces
 from taxokit.contract import Layout, Pattern
 
 MAX_ENTRIES = 2**31 - 2
@@ -45,10 +45,21 @@ def entry_keys(layout: Layout, feature: Array, node: Array) -> Array:
     return feature.astype(np.int64, copy=False) * len(layout.parent) + node
 
 
+def locate(pattern: Pattern, feature: Array, node: Array) -> Array:
+    """The entries of (feature, node) pairs that the pattern has, by one bisection of them all."""
+    at, size = pattern.start[feature], np.diff(pattern.start)[feature]
+    open_ = np.flatnonzero(size > 1)
+    while len(open_):
+        half = size[open_] >> 1
+        at[open_] += half * (pattern.node[at[open_] + half] <= node[open_])
+        size[open_] -= half
+        open_ = open_[size[open_] > 1]
+    return at
+
+
 def without(layout: Layout, whole: tuple[Pattern, Array], part: tuple[Pattern, Array]) -> Array:
     """A pattern's sums, once those of some of its rows are taken away."""
-    keys, taken = (entry_keys(layout, owners(p.start), p.node) for p, _ in (whole, part))
-    return subtract(whole[1], np.searchsorted(keys, taken), part[1])
+    return subtract(whole[1], locate(whole[0], owners(part[0].start), part[0].node), part[1])
 
 
 def subtract(sums: Array, at: Array, taken: Array) -> Array:
@@ -59,7 +70,18 @@ def subtract(sums: Array, at: Array, taken: Array) -> Array:
     return rest
 
 
+def lengths(pattern: Pattern, sums: Array, nodes: int) -> Array:
+    """The length of each node's sums."""
+    squares = np.zeros(nodes)
+    for at in pieces(len(sums)):
+        squares += np.bincount(pattern.node[at], np.square(sums[at], dtype=np.float64), nodes)
+    return np.sqrt(squares).astype(np.float32)
+
+
 def centroids(pattern: Pattern, sums: Array) -> Array:
     """Scale each node's sums to unit length."""
-    lengths = np.sqrt(np.bincount(pattern.node, np.square(sums, dtype=np.float64)))
-    return sums / np.where(lengths > 0, lengths, 1).astype(np.float32)[pattern.node]
+    length, result = lengths(pattern, sums, pattern.node.max(initial=0) + 1), np.empty_like(sums)
+    length[length == 0] = 1
+    for at in pieces(len(sums)):
+        np.divide(sums[at], length.take(pattern.node[at]), out=result[at])
+    return result

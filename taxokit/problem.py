@@ -1,75 +1,81 @@
-"""Turns checked input into the arrays that training needs."""
+"""Turns a task into the arrays that training needs."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
-from taxokit.arrays import Array, Sparse
+from taxokit.arrays import Array, Sparse, map_arrays
 from taxokit.backend import Operations
-from taxokit.batches import make_routes, reached_nodes
+from taxokit.calibration import hold_out
 from taxokit.contract import Data, Pattern
-from taxokit.layout import Plan, make_plan
+from taxokit.layout import make_plan
 from taxokit.methods import Method
-from taxokit.taxonomy import Taxonomy
-from taxokit.trees import subtree_sums
+from taxokit.routing import Router, counted, uncounted
+from taxokit.task import Census, Examples, Run, Task
+
+MOST_PATHS = 4
+VALUES_FOR_PATHS = 10**8
+"""Each path of each label adds a row's values to the shortcut. Paths are chosen to stay below."""
 
 
-class Examples(NamedTuple):
-    """Rows, their classes as places in the taxonomy's tree, and their weights."""
+class Held(NamedTuple):
+    """The rows of the first shard that calibration needs unseen, and what differs without them."""
 
-    rows: Sparse
-    node: Array
-    weight: Array
-
-    def take(self, chosen: Array, ops: Operations) -> "Examples":
-        return Examples(ops.take(self.rows, chosen), self.node[chosen], self.weight[chosen])
+    rows: Array
+    examples: Examples
+    entries: Array
+    sums: Array  # at those entries
+    traits: Array
 
 
 class Problem(NamedTuple):
-    plan: Plan
-    data: Data
-    features: int
-    leaves: Array  # the layout's leaves; each has the route of the same number
-    log_size: Array  # for each node, the log of the mean weight of the classes under it
+    router: Router
     pattern: Pattern
     sums: Array  # for each entry, the sum of the rows under it
-    held: Array  # the rows that calibration needs unseen
-    seen_sums: Array  # the sums without those rows
-    seen_log_size: Array
+    traits: Array
+    data: Data  # the first shard
+    held: Held | None = None
 
 
-def make_problem(
-    examples: Examples,
-    features: int,
-    taxonomy: Taxonomy,
-    method: Method,
-    held: Array,
-    ops: Operations,
-    threads: int,
-) -> Problem:
-    rows, node, weight = examples
-    plan = make_plan(taxonomy, np.bincount(node, minlength=len(taxonomy.tree)), method)
-    layout = plan.layout
+def make_router(task: Task, method: Method) -> Router:
+    census = task.census
+    values = max(1, census.nonzeros * int(census.class_rows.sum()) // census.rows)
+    paths = method.paths or int(np.clip(VALUES_FOR_PATHS // values, 1, MOST_PATHS))
+    plan = make_plan(task.taxonomy, census.class_rows, method, paths)
+    return Router(plan, len(task.taxonomy.tree))
 
-    is_leaf = np.diff(layout.first) == 0
-    leaves = np.flatnonzero(is_leaf)
-    route_of = np.zeros(len(taxonomy.tree), np.int32)
-    route_of[plan.origin[leaves]] = np.arange(len(leaves))
-    reached = reached_nodes(layout, np.arange(len(leaves)), leaves)
-    data = Data(rows, route_of[node], weight, make_routes(layout, reached))
 
-    classes = subtree_sums(layout.parent, is_leaf)
-    size, held_size = (
-        subtree_sums(layout.parent, np.bincount(leaves[data.route[at]], weight[at], len(is_leaf)))
-        for at in (slice(None), held)
-    )
-    log_size, seen_size = np.log(np.maximum([size / classes, (size - held_size) / classes], 1))
+def make_problem(task: Task, router: Router, method: Method, run: Run) -> Problem:
+    ops, layout, census = run.ops, router.layout, task.census
 
-    def grown(some: Examples) -> tuple[Pattern, Array]:
-        some = some if method.shortcut else some.take(held[:0], ops)
-        values = ops.by_leaf(some.rows, features, leaves[route_of[some.node]], some.weight)
-        return ops.grow_pattern(layout, values, threads)
+    def grown(shards: Iterable[Examples]) -> tuple[Pattern, Array]:
+        if not method.shortcut:
+            shards = [task.shards[0].take(np.zeros(0, np.intp), ops)]
+        values = (router.by_leaf(shard, task.features, ops) for shard in shards)
+        return ops.grow_pattern(layout, added(values, len(layout.parent), ops), run.threads)
 
-    whole = grown(examples)
-    seen = ops.without(layout, whole, grown(examples.take(held, ops)))
-    return Problem(plan, data, features, leaves, log_size, *whole, held, seen, seen_size)
+    pattern, sums = grown(task.shards)
+    first = task.shards[0]
+    problem = Problem(router, pattern, sums, router.traits(census.class_weight), router.data(first))
+    if not method.calibrated or task.validation is not None:
+        return problem
+
+    if not len(rows := hold_out(first.labels, census.class_rows, run.rng(0))):
+        return problem
+    examples = first.take(rows, ops)
+    seen = ops.without(layout, (pattern, sums), grown([examples]))
+    entries = np.flatnonzero(seen != sums)
+    taken = Census.of(examples, len(census.class_rows)).class_weight
+    traits = router.traits(census.class_weight - taken)
+    return problem._replace(held=Held(rows, examples, entries, seen[entries], traits))
+
+
+def added(matrices: Iterable[Sparse], columns: int, ops: Operations) -> Sparse:
+    """The sum of some matrices, with an entry wherever any has one."""
+    matrices = iter(matrices)
+    total = next(matrices)
+    for matrix in matrices:
+        left, right = (counted(map_arrays(ops.download, m), columns) for m in (total, matrix))
+        total = uncounted(left + right)
+    return total

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, cast
 
 import pluggy
 
-from taxokit import pattern, weights
+from taxokit import features, pattern, weights
 from taxokit.arrays import Sparse, map_arrays
 from taxokit.backend import BORROWED, EXTRAS, REQUIRED, SET_UP, BackendInfo, Operations
 from taxokit.contract import VERSION
@@ -76,7 +76,8 @@ def operations(name: str) -> Operations:
     """Every operation of a backend, with the reference's in place of those that it lacks."""
     module = _import(name)
     found: dict[str, Any] = {"upload": _same, "download": _same, "take": Sparse.take}
-    found |= {op: getattr(pattern, op, None) or getattr(weights, op) for op in SET_UP}
+    found |= {op: getattr(pattern, op, None) or getattr(weights, op, None) for op in SET_UP}
+    found["trim"] = lambda rows, floor: features.trim(map_arrays(found["download"], rows), floor)
     for op in ("upload", "download", *EXTRAS, *SET_UP, *REQUIRED, *BORROWED):
         if hasattr(module, op):
             found[op] = getattr(module, op)

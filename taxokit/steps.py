@@ -27,15 +27,19 @@ class Stepper:
     ) -> None:
         self.ops, self.loss, self.tolerance, self.threads = ops, loss, tolerance, threads
         self.layout: Layout = net.layout
-        room = room_for_rows(ops, net, sums, data.routes)
+        self.room = room_for_rows(ops, net, sums, data.routes)
         self.net: Network = map_arrays(ops.upload, net)
         self.sums: Weights = map_arrays(ops.upload, sums)
         self.objective = to_objective(loss, tolerance)
         self.native = self.objective is not None and hasattr(ops, "train")
-        on_host = isinstance(data.rows.index, np.ndarray)
-        streams = on_host and size_of(data) - size_of(data.routes) > room
+        self.load(data)
+
+    def load(self, data: Data) -> None:
+        """Train on these rows from now on."""
+        ops, on_host = self.ops, isinstance(data.rows.index, np.ndarray)
+        streams = on_host and size_of(data) - size_of(data.routes) > self.room
         # One piece trains while the next is uploaded, so each has half of the room.
-        self.piece_bytes = room / 2 if streams else None
+        self.piece_bytes = self.room / 2 if streams else None
         self.data: Data = data if self.native else map_arrays(ops.download, data)
         if self.native and self.piece_bytes is None:
             self.data = map_arrays(ops.upload, data)

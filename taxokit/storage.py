@@ -2,8 +2,6 @@
 
 import json
 import os
-import secrets
-import shutil
 import zlib
 from pathlib import Path
 
@@ -12,10 +10,12 @@ import safetensors.numpy
 from safetensors import SafetensorError
 
 from taxokit.arrays import Array
+from taxokit.atomic import replacing
+from taxokit.migrations import MIGRATIONS
 from taxokit.packing import pack, unpack
 from taxokit.parts import Parts
 
-VERSION = 1
+VERSION = 2
 
 
 class ModelFileError(ValueError):
@@ -23,20 +23,8 @@ class ModelFileError(ValueError):
 
 
 def write(parts: Parts, path: str | os.PathLike[str]) -> None:
-    target = Path(path).resolve()
-    draft = target.with_name(f".{secrets.token_hex(8)}.part")
-    if not target.parent.is_dir():
-        raise FileNotFoundError(f"Cannot save to {path}: there is no folder {target.parent}.")
-    try:
-        with draft.open("xb") as file:
-            if target.exists():
-                shutil.copymode(target, draft)
-            file.write(encode(parts))
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
+    with replacing(path) as file:
+        file.write(encode(parts))
 
 
 def read(path: str | os.PathLike[str]) -> Parts:
@@ -65,9 +53,11 @@ def decode(content: bytes, name: str = "The model") -> Parts:
             f"{name} has the newer format {stamp[0]}, and this taxokit reads up to {VERSION}. "
             "Upgrade taxokit."
         )
-    if stamp[0] != VERSION or stamp[1] != _checksum(arrays):
+    if not stamp[0] or stamp[1] != _checksum(arrays):
         raise ModelFileError(f"{name} is corrupt: its checksum does not match.")
     try:
+        for version in range(stamp[0], VERSION):
+            arrays = MIGRATIONS[version](arrays)
         return unpack(arrays)
     except (ValueError, TypeError, LookupError, OverflowError, RecursionError) as error:
         raise ModelFileError(f"{name} is corrupt: {error}.") from error

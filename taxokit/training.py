@@ -1,154 +1,117 @@
-"""The training loop: the order of rows, the rates, calibration and early stopping."""
+"""The training loop: the rates, calibration, early stopping and checkpoints."""
 
 import time
-from typing import NamedTuple
+from itertools import islice
 
 import numpy as np
 
 from taxokit import calibration
-from taxokit.arrays import Array, map_arrays
-from taxokit.backend import Operations
+from taxokit.arrays import Array, map_arrays, owners
+from taxokit.checkpoints import Checkpoint
 from taxokit.contract import Network, Rule, Scorer, Steps, Weights, trust
+from taxokit.course import HELD_VISITS, Epoch, Leg, Part, State, legs
 from taxokit.methods import Method
-from taxokit.problem import Examples, Problem
-from taxokit.progress import Progress
-from taxokit.searching import BEAM, search
+from taxokit.problem import Held, Problem
+from taxokit.searching import BEAM, search, search_width
+from taxokit.sets import keys_of, locate
 from taxokit.steps import Stepper
-from taxokit.weights import initial_sums, initial_weights
+from taxokit.task import Examples, Run, Task
 
 SECONDS_A_CALL = 0.15
 """How long to leave a backend alone. Ctrl-C waits for it; the result does not depend on it."""
-
-HELD_VISITS = 3
-"""How often the rows held out for calibration are trained on after it."""
 
 DIVERGED = 100
 """Training has diverged when the loss is this many times the untrained model's."""
 
 
-class Epoch(NamedTuple):
-    """A line of a model's history."""
-
-    epoch: int
-    loss: float  # the mean over the rows, each taken just before it was trained on
-    accuracy: float  # the share of those rows for which every step of the path was right
-    validation_accuracy: float | None
-
-
-class Trained(NamedTuple):
-    net: Network
-    scorer: Scorer
-    outside: calibration.Outside | None
-    history: list[Epoch]
-
-
 class Training:
-    """One run of a method on a problem."""
+    """One run of a method on a problem, from the given weights and optimiser's sums."""
 
     def __init__(
-        self,
-        problem: Problem,
-        method: Method,
-        ops: Operations,
-        threads: int,
-        rng: np.random.Generator,
-        progress: Progress,
+        self, task: Task, problem: Problem, method: Method, run: Run, start: tuple[Weights, Weights]
     ) -> None:
-        self.problem, self.method, self.ops = problem, method, ops
-        self.rng, self.progress = rng, progress
-        layout, pattern, data = problem.plan.layout, problem.pattern, problem.data
+        self.task, self.problem, self.method, self.run = task, problem, method, run
+        self.ops, (weights, sums) = run.ops, start
+        self.held = problem.held.rows if problem.held else np.zeros(0, np.intp)
+        if problem.held:
+            # Entries that only held-out rows have must not learn until calibration is over.
+            sums.shortcut[problem.held.entries[problem.held.sums == 0]] = np.inf
 
-        weights = initial_weights(
-            layout, problem.features, len(pattern.node), method.root_start, rng
+        self.state, self.best = State(calibration.uncalibrated(method, task.several)), None
+        self.checkpoint = run.checkpoint and Checkpoint(run.checkpoint, task, method, run)
+        if self.checkpoint and (resumed := self.checkpoint.read(weights, sums)):
+            self.state, self.best = resumed
+
+        net = Network(problem.router.layout, problem.pattern, weights)
+        self.shard, self.data = 0, problem.data
+        self.stepper = Stepper(
+            run.ops, net, sums, self.data, method.loss, method.tolerance, run.threads
         )
-        sums = initial_sums(weights, method.optimiser.start)
-        # Entries that only held-out rows have must not learn until calibration is over.
-        sums.shortcut[(problem.seen_sums == 0) & (problem.sums != 0)] = np.inf
-        net = Network(layout, pattern, weights)
-        self.stepper = Stepper(ops, net, sums, data, method.loss, method.tolerance, threads)
+        self.epochs, self.size = method.pace(task.census.rows, task.census.nonzeros)
+        self.total = self.epochs * (task.census.rows - len(self.held))
+        self.total += HELD_VISITS * len(self.held)
+        self.steps_a_call = 1
 
-        self.seen = np.delete(np.arange(len(data.route), dtype=np.int32), problem.held)
-        self.epochs, self.size = method.pace(data.rows.n_rows, len(data.rows.index))
-        self.total = self.epochs * len(self.seen) + HELD_VISITS * len(problem.held)
-        self.done, self.steps_a_call, self.ceiling = 0, 1, np.inf
-        self.calibration = calibration.Calibration(calibration.prior_of(method).mean, None)
-
-    def run(self, validation: Examples | None) -> Trained:
-        history: list[Epoch] = []
-        best = -1.0, 0, self.stepper.net.weights, self.calibration
-        centres = self.ops.centroids(self.problem.pattern, self.problem.sums)
-        for epoch in range(1, self.epochs + 1):
-            loss, right, weight = self._epoch(epoch).tolist()
-            # Rounded, since the last digits depend on how the steps were cut into calls.
-            means = float(np.float32(loss / weight)), float(np.float32(right / weight))
-            accuracy = (
-                None if validation is None else self._validate(validation, self.problem, centres)
-            )
-            history.append(Epoch(epoch, *means, accuracy))
-            if accuracy is not None and accuracy >= best[0]:
-                since = epoch if accuracy > best[0] else best[1]
-                best = accuracy, since, map_arrays(np.copy, self._weights()), self.calibration
-            if accuracy is not None and epoch - best[1] >= self.method.patience:
+    def finish(self) -> Weights:
+        """Train to the end, and return the weights to keep. ``state`` has the rest."""
+        state = self.state
+        course = legs(self.epochs, len(self.task.shards), self.problem.held is not None)
+        for leg in islice(course, state.leg, None):
+            if self._has_stalled():
                 break
+            self._train(leg)
+            if self.problem.held and leg.part == Part.EARLY:
+                self._calibrate(self.problem.held)
+            if leg.ends_epoch:
+                self._end_epoch(leg.epoch)
+            state.leg, state.rows_in_leg = state.leg + 1, 0
+        self._save()
+        return self._weights() if self.best is None else self.best
 
-        if validation is None:
-            weights = self._weights()
-        else:
-            weights, self.calibration = best[2:]
-        if not all(map(self.ops.narrow, (*weights, centres))):
-            raise self._diverged()
-        net = Network(self.problem.plan.layout, self.problem.pattern, weights)
-        return Trained(net, self._scorer(self.problem, centres), self.calibration.outside, history)
+    def diverged(self) -> FloatingPointError:
+        rate = self.method.optimiser.learning_rate
+        return FloatingPointError(f"Training diverged at learning_rate={rate:g}. Lower it.")
 
-    def _epoch(self, epoch: int) -> Array:
-        problem, order = self.problem, self.rng.permutation(self.seen)
-        if epoch < self.epochs or not len(problem.held):
-            return self._train(order, epoch)
+    def scorer(self, traits: Array, centroids: Array) -> Scorer:
+        factors, softmax = self.state.calibration.factors, self.method.loss.softmax
+        return calibration.make_scorer(factors, traits, centroids, self.task, softmax)
 
-        # Half way through the last epoch, calibrate. The held-out rows then join the others.
-        early, late = np.array_split(order, 2)
-        totals = self._train(early, epoch)
-        data = problem.data
-        held = Examples(data.rows, problem.plan.origin[problem.leaves][data.route], data.weight)
-        centres = self.ops.centroids(problem.pattern, problem.seen_sums)
-        without = problem._replace(log_size=problem.seen_log_size)
-        self._validate(held.take(problem.held, self.ops), without, centres)
-        sums = self.ops.download(self.stepper.sums.shortcut)
-        sums[np.isinf(sums)] = self.method.optimiser.start
-        self.stepper.sums = self.stepper.sums._replace(shortcut=self.ops.upload(sums))
-        late = np.append(late, np.repeat(problem.held, HELD_VISITS)).astype(np.int32)
-        return totals + self._train(self.rng.permutation(late), epoch)
-
-    def _train(self, order: Array, epoch: int) -> Array:
-        """Train on these rows. Returns the sums of their loss, rightness and weight."""
-        rule, totals = self._rule(epoch), np.zeros(3)
-        while len(order):
-            rows, order = np.split(order, [self.steps_a_call * self.size])
-            progress = (self.done + np.arange(0, len(rows), self.size)) / self.total
-            rate = np.full(len(progress), self.method.schedule.rate(progress), np.float32)
-            began = time.perf_counter()
-            with np.errstate(over="ignore", invalid="ignore"):  # divergence is reported below
-                loss, right = self.stepper.run(Steps(rows, self.size, rate), rule)
-            pace = len(rate) / max(time.perf_counter() - began, 1e-6)
-            self.steps_a_call = int(np.clip(pace * SECONDS_A_CALL, 1, 64 * self.steps_a_call))
-            if self.stepper.native and getattr(self.ops, "interruptible", False):
-                self.steps_a_call = self.total
-
-            totals += loss, right, self.problem.data.weight[rows].sum()
-            mean = totals[0] / totals[2]
+    def _train(self, leg: Leg) -> None:
+        if leg.shard != self.shard:
+            self.shard, self.data = leg.shard, self.problem.router.data(self.task.shards[leg.shard])
+            self.stepper.load(self.data)
+        state, rule = self.state, self._rule(leg.epoch)
+        order = leg.order(len(self.data.route), self.held, self.run)
+        while state.rows_in_leg < len(order):
+            rows = order[state.rows_in_leg :][: self.steps_a_call * self.size]
+            loss, right = self._steps(rows, rule)
+            more = loss, right, self.data.weight[rows].sum(dtype=float)
+            state.totals = np.add(state.totals, more).tolist()
+            mean = state.totals[0] / state.totals[2]
             if not np.isfinite(mean):
-                raise self._diverged()
-            if not self.done:
-                self.ceiling = DIVERGED * (abs(mean) + 1)
-            self.done += len(rows)
-            note = f"epoch {epoch}/{self.epochs}  loss {mean:.3f}"
-            self.progress.update(self.done / self.total, note)
-        if totals[0] > self.ceiling * totals[2]:
-            raise self._diverged()
+                raise self.diverged()
+            state.first_loss = state.first_loss if state.rows_done else abs(mean)
+            state.rows_in_leg += len(rows)
+            state.rows_done += len(rows)
+            note = f"epoch {leg.epoch}/{self.epochs}  loss {mean:.3f}"
+            self.run.progress.update(state.rows_done / self.total, note)
+            if self.checkpoint and self.checkpoint.is_due():
+                self._save()
+
+    def _steps(self, rows: Array, rule: Rule) -> Array:
+        progress = (self.state.rows_done + np.arange(0, len(rows), self.size)) / self.total
+        rate = np.full(len(progress), self.method.schedule.rate(progress), np.float32)
+        began = time.perf_counter()
+        with np.errstate(over="ignore", invalid="ignore"):  # the caller reports divergence
+            totals = self.stepper.run(Steps(rows, self.size, rate), rule)
+        pace = len(rate) / max(time.perf_counter() - began, 1e-6)
+        self.steps_a_call = int(np.clip(pace * SECONDS_A_CALL, 1, 64 * self.steps_a_call))
+        if self.stepper.native and getattr(self.ops, "interruptible", False):
+            self.steps_a_call = self.total
         return totals
 
     def _rule(self, epoch: int) -> Rule:
-        method, (layout, _, depth) = self.method, self.problem.plan
+        method, (layout, _, depth) = self.method, self.problem.router.plan
         deepest = int(depth[np.diff(layout.first) > 0].max())
         trains = np.asarray(method.schedule.trains(epoch, deepest), bool)
         if trains.shape != (deepest + 1,):
@@ -162,28 +125,66 @@ class Training:
             trains=trains.take(depth, mode="clip"),
         )
 
-    def _validate(self, unseen: Examples, problem: Problem, centres: Array) -> float:
-        """Calibrate on rows that the model has not seen, and return its accuracy on them."""
-        scorer = map_arrays(self.ops.upload, self._scorer(problem, centres))
-        beam, stepper = min(BEAM, len(problem.leaves)), self.stepper
-        found = search(self.ops, stepper.net, scorer, unseen.rows, beam, stepper.threads)
-        terms = calibration.candidate_terms(found, trust(scorer, unseen.rows), problem.log_size)
-        true = problem.plan.origin[found.node] == unseen.node[:, None]
-        if not np.isfinite(terms).all():
-            raise self._diverged()
-        if self.method.calibrated:
-            prior, whole = calibration.prior_of(self.method), beam == len(problem.leaves)
-            self.calibration = calibration.calibrate(terms, true, unseen.weight, prior, whole)
-        answers = (terms @ self.calibration.factors).argmax(axis=1)
-        return float(true[np.arange(len(true)), answers].mean())
+    def _calibrate(self, held: Held) -> None:
+        """Calibrate on the held-out rows, and then let their entries learn."""
+        sums = self.problem.sums
+        sums[held.entries], whole = held.sums, sums[held.entries]
+        self._validate(held.examples, held.traits)
+        sums[held.entries] = whole
+        growing = self.ops.download(self.stepper.sums.shortcut)
+        growing[held.entries[held.sums == 0]] = self.method.optimiser.start
+        self.stepper.sums = self.stepper.sums._replace(shortcut=self.ops.upload(growing))
 
-    def _scorer(self, problem: Problem, centres: Array) -> Scorer:
-        factors, softmax = self.calibration.factors, self.method.loss.softmax
-        return calibration.make_scorer(factors, problem, centres, softmax)
+    def _end_epoch(self, epoch: int) -> None:
+        state, validation, accuracy = self.state, self.task.validation, None
+        (loss, right, weight), state.totals = state.totals, [0.0] * 3
+        if loss > DIVERGED * (state.first_loss + 1) * weight:
+            raise self.diverged()
+        if validation is not None:
+            before, accuracy = state.calibration, self._validate(validation, self.problem.traits)
+            if accuracy >= max(self._accuracies(), default=0):
+                self.best = map_arrays(np.copy, self._weights())
+            else:
+                state.calibration = before
+        # Rounded, since the last digits depend on how the steps were cut into calls.
+        means = float(np.float32(loss / weight)), float(np.float32(right / weight))
+        state.history.append(Epoch(epoch, *means, accuracy))
+
+    def _accuracies(self) -> list[float]:
+        return [a for *_, a in self.state.history if a is not None]
+
+    def _has_stalled(self) -> bool:
+        seen = self._accuracies()
+        return bool(seen) and len(seen) - 1 - seen.index(max(seen)) >= self.method.patience
+
+    def _validate(self, unseen: Examples, traits: Array) -> float:
+        """Calibrate on rows that the model has not seen, and return its accuracy on them."""
+        ops, (router, pattern, sums, *_), state = self.ops, self.problem, self.state
+        scorer = self.scorer(traits, ops.centroids(pattern, sums))
+        leaves = len(router.leaves.index)
+        width = search_width(BEAM, int(np.count_nonzero(router.copies)), leaves)
+        uploaded = self.stepper.net, map_arrays(ops.upload, scorer)
+        found = search(ops, *uploaded, unseen.rows, width, self.run.threads)
+        terms = calibration.candidate_terms(found, trust(scorer, unseen.rows), traits)
+        if not np.isfinite(terms).all():
+            raise self.diverged()
+
+        rows, labels = np.arange(len(terms)), unseen.labels
+        answers = keys_of(rows[:, None], router.plan.origin[found.node])
+        true, _ = locate(answers, keys_of(owners(labels.start), labels.index))
+        if self.method.calibrated and self.task.several:
+            state.calibration = calibration.calibrate_several(terms, true, unseen.weight)
+        elif self.method.calibrated:
+            whole = width == leaves
+            state.calibration = calibration.calibrate(
+                terms, true, unseen.weight, self.method, whole
+            )
+        return float(true[rows, (terms @ state.calibration.factors).argmax(axis=1)].mean())
 
     def _weights(self) -> Weights:
         return map_arrays(self.ops.download, self.stepper.net.weights)
 
-    def _diverged(self) -> FloatingPointError:
-        rate = self.method.optimiser.learning_rate
-        return FloatingPointError(f"Training diverged at learning_rate={rate:g}. Lower it.")
+    def _save(self) -> None:
+        if self.checkpoint:
+            sums = map_arrays(self.ops.download, self.stepper.sums)
+            self.checkpoint.write(self.state, self._weights(), sums, self.best)

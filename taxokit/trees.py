@@ -47,6 +47,16 @@ def depths(parent: Array) -> Array:
     return owners(level_starts(first_children(parent)))
 
 
+def depth_first(parent: Array) -> Array:
+    """For each node of a breadth-first tree, how many leaves a depth-first walk meets before it."""
+    first = first_children(parent)
+    before = offsets(subtree_sums(parent, np.diff(first) == 0).astype(np.int64))
+    place = np.zeros(len(parent), np.int32)
+    for level in levels(parent):
+        place[level] = place[parent[level]] + before[level] - before[first[parent[level]]]
+    return place
+
+
 def subtree_sums(parent: Array, values: Array) -> Array:
     """For each node of a breadth-first tree, its value plus those of all below it."""
     sums = np.array(values, np.float64)

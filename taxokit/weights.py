@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from taxokit.arrays import LANES, Array, aligned, owners
-from taxokit.contract import Layout, Weights
+from taxokit.arrays import LANES, Array, aligned, owners, pieces
+from taxokit.contract import Data, Layout, Weights
 
 LARGEST = float(np.finfo(np.float16).max)
 
@@ -36,6 +36,17 @@ def initial_weights(
     )
 
 
+def prior_odds(layout: Layout, data: Data) -> Array:
+    """For sigmoids, the bias at which each child is as likely as in training, given its parent."""
+    routes, nodes = data.routes, len(layout.parent)
+    weight = np.bincount(data.route, data.weight).repeat(np.diff(routes.start))
+    sizes = np.diff(routes.targets.start)
+    child = layout.first[routes.node].repeat(sizes) + routes.targets.index
+    chosen = np.bincount(child, weight.repeat(sizes), nodes)
+    offered = np.bincount(routes.node, weight, nodes)[np.maximum(layout.parent, 0)]
+    return np.log((chosen + 0.1) / (np.maximum(offered - chosen, 0) + 0.5)).astype(np.float32)
+
+
 def initial_sums(weights: Weights, start: float) -> Weights:
     return Weights(*(np.full(len(group), start, np.float32) for group in weights))
 
@@ -44,5 +55,6 @@ def narrow(values: Array) -> bool:
     """Round in place to float16, as a model file holds it. False if some value does not fit."""
     if not -LARGEST <= values.min(initial=0) <= values.max(initial=0) <= LARGEST:
         return False
-    values[...] = values.astype(np.float16)
+    for at in pieces(len(values)):
+        values[at] = values[at].astype(np.float16)
     return True

@@ -56,7 +56,9 @@ def test_labels_keep_their_type_through_a_file(classes, form, kind, tmp_path):
         (pd.array(["cat", None, "cat"], "string"), r"1 of the 3.*missing"),
         (["cat", "Other", "cat"], r"whole path: 'Bags > Other'"),
         (["cat", "cat"], "3 rows, but y has 2"),
-        ([["cat"], ["cat", "7"], []], "nested"),
+        ([["cat"], [["cat", "7"]], []], "nested too deeply"),
+        ([[], ["cat", "7"], ["cat", "cow"]], r"1 of the 4.*'cow'.*row 2"),
+        ([[], [], []], "No row of y has a label"),
     ],
 )
 def test_bad_labels_get_one_error_with_the_cause(y, message):

@@ -85,7 +85,11 @@ def test_features_and_integer_labels():
     y = np.arange(30) % 3
     model = fit({9: [0, 1, 2]}, np.eye(3)[y], y)
     assert words(render(model, np.eye(3), [0, 2, 2]), "confusion").endswith("2 1 1 of 2 row 2")
-    assert counts(render(model, np.eye(3), np.eye(3, dtype=bool)))["9"] == (3, 0, 30)
+    assert counts(render(model, np.eye(3), np.eye(3, dtype=bool), classes=[0, 1, 2]))["9"] == (
+        3,
+        0,
+        30,
+    )
 
 
 def test_the_weakest_branches_are_not_nested_and_need_evidence(model):

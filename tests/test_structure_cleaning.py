@@ -132,7 +132,7 @@ def test_labels_in_a_data_frame():
         (lambda: drop_rare(TREE, ["cat"], 2), "No class has 2 rows"),
         (lambda: drop_rare(TREE, ["cow"]), "not in the taxonomy"),
         (lambda: merge_rare(TREE, []), "no labels"),
-        (lambda: merge_rare(TREE, "cat"), "for each row"),
+        (lambda: merge_rare(TREE, "cat"), "a list or an array of labels"),
         (lambda: remove_levels(TREE, 0), "from 1 to 3"),
         (lambda: remove_levels(TREE, [1, 2, 3]), "every level"),
         (lambda: split_wide(TREE, 1), "most"),

@@ -173,8 +173,6 @@ def test_paths_are_limited(paths):
         (lambda: KMeans().from_sums([[np.nan]], ["a"]), "NaN"),
         (lambda: learn(np.eye(2), ["a"]), "2 rows, but y has 1"),
         (lambda: learn(np.eye(2), ["a", None]), "missing"),
-        (lambda: learn(np.eye(2), ["a", ["b"]]), "mixes"),
-        (lambda: learn(np.eye(2), np.eye(2)), "a list of labels"),
         (lambda: learn(np.eye(2), ["a", "b"], "kmeans"), "learner must be"),
     ],
 )

@@ -130,7 +130,7 @@ class Stage:
         with mock.patch.object(ops, "train", wraps=ops.train) as train:
             model = taxokit.fit(data.X_train, data.y_train, data.edges, backend="cupy", epochs=1)
         arguments = *train.call_args.args[:6], map_arrays(ops.upload, model._parts.scorer)
-        return Fitted(*arguments), model._parts.features.read(data.X_test[:SEARCHED])
+        return Fitted(*arguments), model._parts.reader.features.read(data.X_test[:SEARCHED])
 
 
 def _warm_up(backend: str) -> None:

@@ -9,11 +9,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from taxokit.arrays import Array, offsets, owners
-from taxokit.labels import find_nodes
+from taxokit.labels import NESTED, find_nodes, is_indicator
 from taxokit.sets import ROOT, distinct, firsts, keys_of, nodes_of, rows_of
 from taxokit.taxonomy import Node, as_taxonomy
-
-NESTED = (list, tuple, set, frozenset, np.ndarray)
 
 
 class Reader:
@@ -192,13 +190,6 @@ def _as_rows(y: Any, name: str) -> Any:
 
 def _is_table(y: Any, kinds: str) -> bool:
     return isinstance(y, np.ndarray) and y.ndim == 2 and y.dtype.kind in kinds
-
-
-def is_indicator(y: Any) -> bool:
-    """As in scikit-learn, a single column of 0 and 1 holds labels, and a wider table does not."""
-    if _is_table(y, "iuf") and y.shape[1] > 1:
-        return y.min(initial=0) >= 0 and y.max(initial=0) <= 1
-    return sp.issparse(y) or _is_table(y, "b")
 
 
 def _is_missing(label: Any) -> bool:

@@ -10,7 +10,7 @@ from taxokit.arrays import Array
 from taxokit.labels import find_nodes
 from taxokit.metrics.flat import by_frequency
 from taxokit.metrics.overlap import overlap
-from taxokit.metrics.reading import Reader, is_indicator
+from taxokit.metrics.reading import Reader
 from taxokit.sets import locate, nodes_of, rows_of
 
 if TYPE_CHECKING:
@@ -32,8 +32,6 @@ class Trial:
 
     def __init__(self, model: "Model", X: Any, y: Any, classes: Any) -> None:
         self.taxonomy = taxonomy = model.taxonomy
-        if classes is None and is_indicator(y):
-            classes = range(y.shape[1])  # as in fit
         reader, top = Reader(y, taxonomy, classes), model.predict_top(X)
         self.rows = len(top[0])
         if self.rows != reader.rows:

@@ -9,12 +9,12 @@ import scipy.sparse as sp
 from taxokit.ancestry import Ancestry
 from taxokit.arrays import Array, offsets, ranges
 from taxokit.cycles import first_copies
-from taxokit.labels import find_nodes
+from taxokit.inputs import read_labels
 from taxokit.methods import check_count
 from taxokit.sets import ROOT, distinct, keys_of, nodes_of, rows_of
 from taxokit.structure.growing import Divide, Growth, new_ids
-from taxokit.structure.labelled import Labelled
 from taxokit.structure.learners import KMeans, class_sums
+from taxokit.structure.learning import scaled
 from taxokit.taxonomy import Node, Taxonomy, as_taxonomy
 from taxokit.trees import depths, levels
 
@@ -33,7 +33,7 @@ def drop_rare(tree: Any, y: Any, least: int = 5) -> Cleaned:
     {'pet': 'pet', 'cat': 'cat', 'dog': None}
     """
     taxonomy, least = as_taxonomy(tree), check_count("least", least, 1)
-    rows = np.bincount(_indicator(taxonomy, Labelled.of(y)).indices, minlength=len(taxonomy.tree))
+    rows = np.bincount(_indicator(taxonomy, y).indices, minlength=len(taxonomy.tree))
     if rows.max() < least:
         raise ValueError(f"No class has {least:,} rows: the largest has {rows.max():,}.")
     kept = _with_ancestors(taxonomy, rows >= least)
@@ -50,7 +50,7 @@ def merge_rare(tree: Any, y: Any, least: int = 5) -> Cleaned:
     {'pet': 'pet', 'cat': 'cat', 'dog': 'pet'}
     """
     taxonomy, least = as_taxonomy(tree), check_count("least", least, 1)
-    own, parent = _indicator(taxonomy, Labelled.of(y)).T.tocsr(), taxonomy.tree
+    own, parent = _indicator(taxonomy, y).T.tocsr(), taxonomy.tree
     if not own.nnz:
         raise ValueError("y has no labels.")
     is_class, rising = np.zeros(len(parent), bool), np.zeros(0, np.int64)
@@ -89,7 +89,7 @@ def remove_levels(tree: Any, levels: int | Iterable[int], y: Any = None) -> Clea
         raise ValueError("That would remove every level.")
     spared = np.bincount(taxonomy.links[:, 0] + 1, minlength=len(depth)) == 0
     if y is not None:
-        spared[find_nodes(Labelled.of(y).labels, taxonomy)] = True
+        spared[_indicator(taxonomy, y).indices] = True
     kept = (spared | ~listed[depth]) & (depth <= np.flatnonzero(~listed)[-1])
     return _cleaned(taxonomy, kept, _nearest_above(taxonomy.tree, kept))
 
@@ -112,7 +112,7 @@ def split_wide(
     divide: Divide = _in_order
     if X is not None:
         wide = np.bincount(parent)[parent] > most
-        sums = _sums_under(taxonomy, X, Labelled.of(y), np.where(wide, child, -1))
+        sums = _sums_under(taxonomy, X, y, np.where(wide, child, -1))
         divide = learner.divider(sums, np.random.default_rng(check_count("seed", seed, 0, 2**128)))
     growth = Growth.start(parent, size).grown(divide, min(most, learner.branches), most)
 
@@ -127,17 +127,17 @@ def _in_order(member: Array, group: Array, parts: Array) -> Array:
     return (np.arange(len(member)) - offsets(sizes)[group]) * parts[group] // sizes[group]
 
 
-def _sums_under(taxonomy: Taxonomy, X: Any, y: Labelled, nodes: Array) -> Any:
+def _sums_under(taxonomy: Taxonomy, X: Any, y: Any, nodes: Array) -> Any:
     """For each of these nodes, the sum of the rows at or below it. -1 gives an empty row."""
     Y = _indicator(taxonomy, y)
     above, size = Ancestry(taxonomy, np.append(Y.indices, 1)), Y.shape[1]
     ones = np.ones(len(above.node), np.float32)
     below = sp.csr_array((ones, (above.ancestor, above.node)), shape=(size + 1, size))
-    return below[nodes] @ class_sums(y.scaled(X), Y)
+    return below[nodes] @ class_sums(scaled(X, Y.shape[0]), Y)
 
 
-def _indicator(taxonomy: Taxonomy, y: Labelled) -> Any:
-    return y.matrix(find_nodes(y.labels, taxonomy), len(taxonomy.tree))
+def _indicator(taxonomy: Taxonomy, y: Any) -> Any:
+    return read_labels(y, None, taxonomy, None)[1].placed(taxonomy).to_scipy(len(taxonomy.tree))
 
 
 def _edges(taxonomy: Taxonomy) -> tuple[Array, Array]:

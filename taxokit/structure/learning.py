@@ -2,12 +2,14 @@
 
 from typing import Any
 
-import numpy as np
-
+from taxokit import registry
 from taxokit.methods import check_count
-from taxokit.segments import is_blank
-from taxokit.structure.labelled import Labelled
+from taxokit.model import count_threads
+from taxokit.preparing import Extras, prepare
+from taxokit.progress import Progress
+from taxokit.reader import learn_reader
 from taxokit.structure.learners import KMeans, Learner
+from taxokit.task import Run
 from taxokit.taxonomy import Taxonomy
 
 DEFAULT = KMeans()
@@ -26,7 +28,7 @@ def learn(
 
     Parameters
     ----------
-    X : sparse matrix or array of shape (rows, features)
+    X : texts, or a sparse matrix or array of shape (rows, features)
     y : sequence
         A label, or a list of labels, for each row.
     learner : KMeans, Spectral or Relaxed
@@ -42,11 +44,14 @@ def learn(
     """
     if not isinstance(learner, Learner):
         raise TypeError(f"learner must be KMeans(), Spectral() or Relaxed(), not {learner!r}.")
-    labelled, seed = Labelled.of(y), check_count("seed", seed, 0, 2**128)
-    labels = labelled.labels.tolist()
-    column = {label: at for at, label in enumerate(dict.fromkeys(labels))}
-    if not column or any(map(is_blank, column)):
-        raise ValueError("y has missing labels, or none at all. Drop the rows that lack one.")
-    Y = labelled.matrix(np.fromiter(map(column.__getitem__, labels), np.int64), len(column))
-    rows = labelled.scaled(X)
-    return learner.learn(rows, Y, list(column), seed=seed, backend=backend, threads=threads)
+    name, seed = registry.resolve(backend), check_count("seed", seed, 0, 2**128)
+    run = Run(name, count_threads(threads), seed, Progress(False))
+    return prepare(X, y, learner, Extras(), True, run).task.taxonomy
+
+
+def scaled(X: Any, rows: int) -> Any:
+    """X as ``fit`` scales it, given the number of rows that it must have."""
+    reader, read = learn_reader(X, None, True, registry.operations(registry.reference()), 1)
+    if read.n_rows != rows:
+        raise ValueError(f"X has {read.n_rows:,} rows, but y has {rows:,}.")
+    return read.to_scipy(reader.features.size)

@@ -108,7 +108,7 @@ def test_the_user_picks_the_device(emulated, task):
     X, y = task
     model = taxokit.fit(X, y, EDGES, backend="cupy:1")
     assert_same_model(model, taxokit.fit(X, y, EDGES, backend="cupy"), X)
-    assert (model.backend, model._uploaded[0].weights.root.device) == ("cupy:1", 1)
+    assert (model.backend, model._ranker._uploaded[0].weights.root.device) == ("cupy:1", 1)
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import pytest
 import scipy.sparse as sp
 
 import taxokit
+from taxokit.arrays import Sparse
 from taxokit.testing.compare import assert_close
 from tests.cuda.test_fit import EDGES, Foreign, leave_free, sparse_on_device
 
@@ -24,7 +25,7 @@ def matrix(kind):
 
 def assert_same(model, expected, X):
     for name in ("ids", "scale", "mean"):
-        assert_close(*(getattr(m._parts.features, name) for m in (model, expected)), name)
+        assert_close(*(getattr(m._parts.reader.features, name) for m in (model, expected)), name)
     assert_close(*(m.predict_proba(X[:20]).toarray() for m in (model, expected)), "probabilities")
 
 
@@ -46,13 +47,18 @@ def test_no_indices_or_values_go_to_the_host(ops, kind, form, monkeypatch):
     given = sparse_on_device(sp.csr_array(X)) if form == "csr" else Foreign(ops.upload(X))
     shapes, real = [], device.download
     monkeypatch.setattr(device, "download", lambda a: shapes.append(np.shape(a)) or real(a))
-    # Taking rows on the host, as calibration would, needs their values there.
-    monkeypatch.setattr("taxokit.arrays.Sparse.take", None)
+    take = Sparse.take
+
+    def take_labels(self, rows):
+        assert (self.value == 1).all(), "rows were taken on the host"
+        return take(self, rows)
+
+    monkeypatch.setattr(Sparse, "take", take_labels)
     model = taxokit.fit(given, LABELS, EDGES, **OPTIONS)
-    standardised = ROWS * model._parts.features.size
+    standardised = ROWS * model._parts.reader.features.size
     assert (ROWS + 1,) in shapes
     assert not {X.shape, (X.size,), (np.count_nonzero(X),), (standardised,)} & set(shapes)
-    assert (len(model._parts.features.mean) > 0) == (kind == "dense")
+    assert (len(model._parts.reader.features.mean) > 0) == (kind == "dense")
     assert_same(model, expected, X)
 
 

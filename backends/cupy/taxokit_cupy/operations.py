@@ -7,7 +7,7 @@ from taxokit_cupy.inputs import download
 from taxokit_cupy.loss import loss
 from taxokit_cupy.node_layers import node_layers
 from taxokit_cupy.pattern import by_leaf, grow_pattern
-from taxokit_cupy.reading import read, take
+from taxokit_cupy.reading import read, take, trim
 from taxokit_cupy.recursion import recursion
 from taxokit_cupy.root_layer import root_layer
 from taxokit_cupy.search import search
@@ -38,6 +38,7 @@ __all__ = [
     "survey",
     "take",
     "train",
+    "trim",
     "update",
     "update_shortcut",
     "upload",

@@ -9,7 +9,7 @@ import numpy as np
 from taxokit import pattern as on_host
 from taxokit.arrays import Array, Sparse, map_arrays, offsets
 from taxokit.contract import Layout, Pattern
-from taxokit.trees import level_starts, levels, subtree_sums
+from taxokit.trees import depth_first, level_starts
 from taxokit_cupy import device
 from taxokit_cupy.launches import launch
 
@@ -45,7 +45,7 @@ def by_leaf(rows: Sparse, features: int, leaf: Array, weight: Array) -> Sparse:
 
 def grow_pattern(layout: Layout, by_leaf: Sparse, threads: int) -> tuple[Pattern, Array]:
     depths = level_starts(layout.first).tolist()
-    place, layout = device.upload(_depth_first(layout)), map_arrays(device.upload, layout)
+    place, layout = device.upload(depth_first(layout.parent)), map_arrays(device.upload, layout)
     # A value makes at most an entry at each depth.
     pieces = list(_pieces(by_leaf.start, device.free_bytes() // (SORT_BYTES * len(depths))))
 
@@ -90,13 +90,3 @@ def _pieces(start: Array, most: int) -> Iterator[tuple[int, int]]:
         stop = max(stop, first + 1)
         yield first, stop
         done = start[stop]
-
-
-def _depth_first(layout: Layout) -> Array:
-    """For each node, how many leaves a depth-first walk meets before it."""
-    before = offsets(subtree_sums(layout.parent, np.diff(layout.first) == 0).astype(np.int64))
-    place = np.zeros(len(layout.parent), np.int32)
-    for level in levels(layout.parent):
-        parent = layout.parent[level]
-        place[level] = place[parent] + before[level] - before[layout.first[parent]]
-    return place

@@ -74,6 +74,33 @@ extern "C" __global__ void scale_rows(Features features, Source X, Sparse out) {
   }
 }
 
+// How many of each row's values are at least as large as its `least`. Sizes start with a 0.
+extern "C" __global__ void count_kept(Sparse rows, Vector<float> least, Vector<Index> sizes) {
+  for (Index row : tasks<WARP>(least.size)) {
+    Index kept = 0;
+    for (Index i : share<WARP>(rows.start[row], rows.start[row + 1]))
+      kept += fabsf(rows.value[i]) >= least[row];
+    kept = sum<WARP>(kept);
+    if (rank<WARP>() != 0) continue;
+    sizes[row + 1] = kept;
+    if (row == 0) sizes[0] = 0;
+  }
+}
+
+extern "C" __global__ void trim_rows(Sparse rows, Vector<float> least, Sparse out) {
+  for (Index row : tasks<WARP>(least.size)) {
+    Index at = out.start[row];
+    for (Index left = rows.start[row]; left < rows.start[row + 1]; left += WARP) {
+      Index i = left + rank<WARP>();
+      bool stays = i < rows.start[row + 1] && fabsf(rows.value[i]) >= least[row];
+      unsigned kept = __ballot_sync(ALL, stays);
+      Index place = at + lanes_before(kept);
+      if (stays) out.index[place] = rows.index[i], out.value[place] = rows.value[i];
+      at += __popc(kept);
+    }
+  }
+}
+
 // A dense model has every feature in every row, and then a constant one.
 extern "C" __global__ void standardise_rows(Features features, Source X, Sparse out) {
   Index count = features.mean.size;

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from taxokit import features as on_host
 from taxokit.arrays import Array, Sparse, map_arrays, offsets
 from taxokit.features import Features
 from taxokit.memory import size_of
@@ -38,12 +39,25 @@ def read(features: Features, X: Any) -> Sparse | None:
     if device.download(bad)[0]:
         return None
     start = device.cumsum(sizes)
-    on_host = device.download(start)
-    count = int(on_host[-1])
+    bounds = device.download(start)
+    count = int(bounds[-1])
     out = Sparse(start, device.empty(count, np.int32), device.empty(count, np.float32))
     kernel = "standardise_rows" if len(features.mean) else "scale_rows"
     launch(kernel, rows, WARP, features, source, out)
-    return out._replace(start=on_host)
+    return out._replace(start=bounds)
+
+
+def trim(rows: Sparse, floor: float) -> Sparse:
+    if isinstance(rows.index, np.ndarray) or not len(rows.index):
+        return on_host.trim(map_arrays(device.download, rows), floor)
+    least, count = device.upload(on_host.least_kept(rows.start, floor)), rows.n_rows
+    rows, sizes = map_arrays(device.upload, rows), device.empty(count + 1, np.int64)
+    launch("count_kept", count, WARP, rows, least, sizes)
+    start = device.cumsum(sizes)
+    kept = int((bounds := device.download(start))[-1])
+    out = Sparse(start, device.empty(kept, np.int32), device.empty(kept, np.float32))
+    launch("trim_rows", count, WARP, rows, least, out)
+    return out._replace(start=bounds)
 
 
 def take(rows: Sparse, chosen: Array) -> Sparse:

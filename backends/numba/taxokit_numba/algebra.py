@@ -38,6 +38,16 @@ def exp(x: Lanes) -> Lanes:
 
 
 @inline
+def log_sigmoid(x: Lanes) -> Lanes:
+    """min(x, 0) - log(1 + u) for u = exp(-|x|), by the series of 2 atanh(u / (2 + u))."""
+    u = exp(minimum(x, 0 - x))
+    s = u / (2 + u)
+    q = maximum(s, 1e-6) * maximum(s, 1e-6)  # never subnormal
+    series = 1 + q * (1 / 3 + q * (1 / 5 + q * (1 / 7 + q * (1 / 9 + q * (1 / 11 + q * (1 / 13))))))
+    return minimum(x, 0) - 2 * s * series
+
+
+@inline
 def tanh(x: Lanes) -> Lanes:
     return 1 - 2 / (exp(x + x) + 1)
 

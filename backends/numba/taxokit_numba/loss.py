@@ -6,7 +6,7 @@ import numpy as np
 
 from taxokit.arrays import LANES
 from taxokit.contract import Batch, LossKind, Objective, Work
-from taxokit_numba.algebra import FAR_BELOW, exp, peak
+from taxokit_numba.algebra import FAR_BELOW, exp, log_sigmoid, peak
 from taxokit_numba.compiling import inline, kernel
 from taxokit_numba.intrinsics import Pointer, at, lowest_bit
 from taxokit_numba.lanes import (
@@ -32,6 +32,9 @@ def loss(objective: Objective, batch: Batch, work: Work, first: int, stop: int) 
         work.right[visit] = t[_first_at_least(z, count, peak(z, count))] > 0
         if objective.kind == SOFTMAX:
             work.loss[visit] = weight * _softmax(objective, z, t, count, weight, dz)
+            continue
+        if objective.kind == LOGISTIC:
+            work.loss[visit] = weight * _logistic(objective, z, t, count, weight, dz)
             continue
         work.loss[visit] = weight * _separate(objective.kind, z, t, count, dz)
         for i in range(0, count, LANES):
@@ -77,9 +80,22 @@ def _softmax(
     return mass * math.log(partition) - total(hits)
 
 
+@inline
+def _logistic(
+    objective: Objective, z: Pointer, t: Pointer, count: int, weight: float, dz: Pointer
+) -> float:
+    value = full(0)
+    for i in range(0, count, LANES):
+        logit, target = load_until(z, i, count, FAR_BELOW), load_until(t, i, count, 0)
+        value = value - log_sigmoid(0 - logit) - target * logit
+        g = 1 / (1 + exp(0 - logit)) - target
+        store_until(dz, i, count, _shrunk(objective, g) * weight)
+    return total(value)
+
+
 @kernel
 def _separate(kind: int, z: Pointer, t: Pointer, count: int, dz: Pointer) -> float:
-    """The losses that take each logit by itself."""
+    """The hinge and the squared error."""
     value = 0.0
     for i in range(count):
         if kind == HINGE:
@@ -88,10 +104,6 @@ def _separate(kind: int, z: Pointer, t: Pointer, count: int, dz: Pointer) -> flo
             value += max(0, 1 - y * z[i])
             continue
         p = 1 / (1 + math.exp(-z[i]))
-        if kind == LOGISTIC:
-            dz[i] = p - t[i]
-            value += max(z[i], 0) + math.log1p(math.exp(-abs(z[i]))) - t[i] * z[i]
-        else:
-            dz[i] = (p - t[i]) * p * (1 - p)
-            value += (p - t[i]) * (p - t[i]) / 2
+        dz[i] = (p - t[i]) * p * (1 - p)
+        value += (p - t[i]) * (p - t[i]) / 2
     return value

@@ -13,6 +13,7 @@ from taxokit_numba.compiling import entry
 from taxokit_numba.parts import Parts, make_parts, most_hits, part_of, select
 from taxokit_numba.pattern import grow_pattern as grow_pattern
 from taxokit_numba.reading import read as read
+from taxokit_numba.reading import trim as trim
 from taxokit_numba.scratch import Scratch, make_scratch
 from taxokit_numba.search import search as search
 from taxokit_numba.train import train as train

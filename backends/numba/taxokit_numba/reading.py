@@ -6,23 +6,44 @@ from typing import Any
 import numpy as np
 
 from taxokit.arrays import Array, Sparse
-from taxokit.features import Features
+from taxokit.features import TRIMMED, Features
 from taxokit_numba.compiling import entry
 
 
 def read(features: Features, X: Any) -> Sparse | None:
-    plain = features.unit and not len(features.ids) and not len(features.mean)
-    if not plain or getattr(X, "format", None) != "csr" or X.shape[1:] != (features.columns,):
+    if not features.unit or len(features.ids) or len(features.mean):
         return None
-    if X.data.dtype.char not in "fd" or len(X.data) != len(X.indices):
+    if isinstance(X, Sparse):
+        start, columns, given = X
+    elif getattr(X, "format", None) == "csr" and X.shape[1:] == (features.columns,):
+        start, columns, given = X.indptr, X.indices, X.data
+    else:
+        return None
+    if given.dtype.char not in "fd" or len(given) != len(columns):
         return None
     rows = Sparse(
-        X.indptr.astype(np.int64),
-        np.empty(len(X.data), np.int32),
-        np.empty(len(X.data), np.float32),
+        start.astype(np.int64), np.empty(len(given), np.int32), np.empty(len(given), np.float32)
     )
-    kept = _scale(X.indices, X.data, features.scale, *rows)
+    kept = _scale(columns, given, features.scale, *rows)
     return None if kept < 0 else Sparse(rows.start, rows.index[:kept], rows.value[:kept])
+
+
+def trim(rows: Sparse, floor: float) -> Sparse:
+    kept = _trim(*rows, float(floor))
+    return Sparse(rows.start, rows.index[:kept], rows.value[:kept])
+
+
+@entry
+def _trim(start: Array, index: Array, value: Array, floor: float) -> int:
+    kept, stop = 0, start[0]
+    for row in range(len(start) - 1):
+        first, stop, start[row] = stop, start[row + 1], kept
+        least = np.float32(min(floor, math.sqrt(TRIMMED / max(stop - first, 1))))
+        for k in range(first, stop):
+            index[kept], value[kept] = index[k], value[k]
+            kept += abs(value[k]) >= least
+    start[-1] = kept
+    return kept
 
 
 @entry

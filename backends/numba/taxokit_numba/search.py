@@ -9,7 +9,7 @@ import numpy as np
 
 from taxokit.arrays import LANES, Array, Sparse, aligned
 from taxokit.contract import Found, Network, Scorer
-from taxokit_numba.algebra import FAR_BELOW, clear, combine, exp, tanh
+from taxokit_numba.algebra import FAR_BELOW, clear, combine, exp, log_sigmoid, tanh
 from taxokit_numba.compiling import entry, inline
 from taxokit_numba.intrinsics import (
     Pointer,
@@ -237,8 +237,8 @@ def _score_children(net: Network, scorer: Scorer, beam: Beam, node: int, trust: 
 def _normalise(z: Pointer, count: int, best: float, softmax: bool) -> Any:
     """Make the logits log-probabilities, once what this returns is taken from them."""
     if not softmax:
-        for i in range(count):
-            z[i] = min(z[i], np.float32(0)) - math.log1p(math.exp(-abs(z[i])))
+        for i in range(0, count, LANES):
+            store(z, i, log_sigmoid(load(z, i)))
         return np.float32(0)
     sums = full(0)
     for i in range(0, count, LANES):

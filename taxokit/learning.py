@@ -1,0 +1,70 @@
+"""Trains a method on a task."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from taxokit import pattern
+from taxokit.arrays import Array
+from taxokit.calibration import SIZE, Readout
+from taxokit.contract import Network, Scorer, Weights
+from taxokit.course import Epoch
+from taxokit.methods import Method
+from taxokit.problem import Problem, make_problem, make_router
+from taxokit.task import Run, Task
+from taxokit.training import Training
+from taxokit.weights import initial_sums, initial_weights, prior_odds
+
+
+class Recipe(NamedTuple):
+    """What ``partial_fit`` needs beside the weights."""
+
+    method: Method | None  # None where it is not one that a file can hold, or that can go on
+    size_factor: float
+    lengths: Array  # float32 (leaves): of the sums that the centroids were scaled from
+    tree: str = "given"  # or "paths" or "learnt", in which cases new labels extend it
+
+
+class Learnt(NamedTuple):
+    net: Network
+    scorer: Scorer
+    readout: Readout
+    history: list[Epoch]
+    recipe: Recipe
+    place: Array  # for each leaf, its class's place in the taxonomy's tree
+
+
+def learn(task: Task, method: Method, run: Run) -> Learnt:
+    router = make_router(task, method)
+    problem = make_problem(task, router, method, run)
+    weights = initial_weights(
+        router.layout, task.features, len(problem.sums), method.root_start, run.rng(1)
+    )
+    if task.several and not method.loss.softmax and method.rates.bias:
+        weights.bias[:] = prior_odds(router.layout, problem.data)
+        weights.outputs[
+            :
+        ] *= not method.root_start  # one random factor is enough, and two are noise
+    return train(
+        task, problem, method, run, (weights, initial_sums(weights, method.optimiser.start))
+    )
+
+
+def train(
+    task: Task, problem: Problem, method: Method, run: Run, start: tuple[Weights, Weights]
+) -> Learnt:
+    """Train from some weights and optimiser's sums, and round the result as a file holds it."""
+    training, plan = Training(task, problem, method, run, start), problem.router.plan
+    weights, state = training.finish(), training.state
+    centroids = run.ops.centroids(problem.pattern, problem.sums)
+    if not all(map(run.ops.narrow, (*weights, centroids))):
+        raise training.diverged()
+    lengths = pattern.lengths(problem.pattern, problem.sums, len(plan.origin))[plan.leaves]
+    return Learnt(
+        Network(plan.layout, problem.pattern, weights),
+        training.scorer(problem.traits, centroids),
+        state.calibration.readout,
+        state.history,
+        Recipe(method, float(state.calibration.factors[SIZE]), lengths),
+        plan.origin[plan.leaves].astype(np.int32),
+    )

@@ -1,0 +1,71 @@
+"""What a method is given: the task to learn, and the means to run."""
+
+from collections.abc import Sequence
+from os import PathLike
+from typing import NamedTuple
+
+import numpy as np
+
+from taxokit.arrays import Array, Sparse
+from taxokit.backend import Operations
+from taxokit.progress import Progress
+from taxokit.registry import operations
+from taxokit.taxonomy import Taxonomy
+
+
+class Examples(NamedTuple):
+    """Rows, their labels and their weights."""
+
+    rows: Sparse
+    labels: Sparse  # rows by places in the taxonomy's tree, with values of 1
+    weight: Array
+
+    def take(self, chosen: Array, ops: Operations) -> "Examples":
+        return Examples(ops.take(self.rows, chosen), self.labels.take(chosen), self.weight[chosen])
+
+
+class Census(NamedTuple):
+    """Totals over examples. Those of two sets add up, field by field."""
+
+    rows: int
+    nonzeros: int
+    weight: float
+    class_rows: Array  # for each place in the taxonomy's tree
+    class_weight: Array
+
+    @classmethod
+    def of(cls, examples: Examples, places: int) -> "Census":
+        rows, labels, weight = examples
+        return cls(
+            rows.n_rows,
+            int(rows.start[-1]),
+            float(weight.sum(dtype=float)),
+            np.bincount(labels.index, minlength=places),
+            np.bincount(labels.index, weight.repeat(np.diff(labels.start)), places),
+        )
+
+
+class Task(NamedTuple):
+    taxonomy: Taxonomy
+    shards: Sequence[Examples]  # a random partition of the rows; one is in memory at a time
+    census: Census
+    features: int
+    several: bool  # whether a row has a set of labels
+    validation: Examples | None = None
+
+
+class Run(NamedTuple):
+    backend: str
+    threads: int
+    seed: int
+    progress: Progress
+    checkpoint: str | PathLike[str] | None = None
+    memory: float | None = None  # the most bytes to use; None for what is available
+
+    @property
+    def ops(self) -> Operations:
+        return operations(self.backend)
+
+    def rng(self, *purpose: int) -> np.random.Generator:
+        """A stream for each purpose, so that a resumed run need not replay the others."""
+        return np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=purpose))
