@@ -16,13 +16,15 @@ from taxokit.storage import ModelFileError
 from taxokit.taxonomy import Taxonomy
 
 if TYPE_CHECKING:
-    from taxokit import files, metrics, report, structure
+    from taxokit import family, files, metrics, report, review, structure
 else:
 
     def __getattr__(name: str) -> object:
         """Load what lies around the core on first use."""
-        if name in ("files", "metrics", "report", "structure"):
+        if name in ("family", "files", "metrics", "report", "review", "structure"):
             return import_module(f"taxokit.{name}")
+        if name == "TaxonomyClassifier":
+            return import_module("taxokit.sklearn").TaxonomyClassifier
         raise AttributeError(f"module 'taxokit' has no attribute {name!r}")
 
 
@@ -46,11 +48,13 @@ __all__ = [
     "SquaredSigmoid",
     "Taxonomy",
     "backends",
+    "family",
     "files",
     "fit",
     "hookimpl",
     "load",
     "metrics",
     "report",
+    "review",
     "structure",
 ]

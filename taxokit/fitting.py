@@ -4,9 +4,9 @@ from os import PathLike
 from typing import Any
 
 from taxokit import registry
-from taxokit.learning import learn
+from taxokit.learning import Reduction, learn
 from taxokit.losses import Loss
-from taxokit.methods import Method, Width, check_count, choose
+from taxokit.methods import THESIS, Method, Width, check_count, default
 from taxokit.model import Model, count_threads
 from taxokit.optimisers import Optimiser
 from taxokit.preparing import Extras, prepare
@@ -21,7 +21,7 @@ def fit(
     tree: Any = None,
     *,
     backend: str = "auto",
-    method: str | Method = "default",
+    method: str | Method | Reduction = "default",
     seed: int = 0,
     threads: int | None = None,
     sample_weight: Any = None,
@@ -53,7 +53,7 @@ def fit(
         A name from :func:`taxokit.backends`, or "auto" for the fastest that can run.
         "cupy:1" picks a device.
     method
-        "default", "thesis" or a :class:`Method`.
+        "default", "thesis", a :class:`Method`, or a name or a value from :mod:`taxokit.family`.
     seed
         The same seed gives the same model at any number of threads.
     threads
@@ -87,8 +87,8 @@ def fit(
     name, seed = registry.resolve(backend), check_count("seed", seed, 0, 2**128)
     changes = {"epochs": epochs, "loss": loss, "schedule": schedule, "optimiser": optimiser}
 
-    def settings(*traits: bool) -> Method:
-        chosen = choose(method, *traits)
+    def settings(*traits: bool) -> Method | Reduction:
+        chosen = _choose(method, *traits)
         return chosen.changed(width, learning_rate, batch_size=batch_size, **changes)
 
     with Progress(verbose) as progress:
@@ -97,3 +97,16 @@ def fit(
         prepared = prepare(X, y, tree, extras, settings().scaled, run)
         learnt = learn(prepared.task, settings(*prepared.traits), run)
     return Model(prepared.parts(learnt), backend, threads)
+
+
+def _choose(method: Any, *traits: bool) -> Method | Reduction:
+    if isinstance(method, Method | Reduction):
+        return method
+    if method in ("default", "thesis"):
+        return default(*traits) if method == "default" else THESIS
+    from taxokit.family import NAMED
+
+    if method not in list(NAMED):
+        names = ", ".join(map(repr, ["default", "thesis", *NAMED]))
+        raise ValueError(f"method must be {names} or a Method: {method!r}.")
+    return NAMED[method]

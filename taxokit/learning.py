@@ -1,6 +1,6 @@
 """Trains a method on a task."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from taxokit.arrays import Array
 from taxokit.calibration import SIZE, Readout
 from taxokit.contract import Network, Scorer, Weights
 from taxokit.course import Epoch
-from taxokit.methods import Method
+from taxokit.methods import Method, Width
 from taxokit.problem import Problem, make_problem, make_router
 from taxokit.task import Run, Task
 from taxokit.training import Training
@@ -34,7 +34,23 @@ class Learnt(NamedTuple):
     place: Array  # for each leaf, its class's place in the taxonomy's tree
 
 
-def learn(task: Task, method: Method, run: Run) -> Learnt:
+@runtime_checkable
+class Reduction(Protocol):
+    """A method that makes its model from runs of the engine, or from other arithmetic."""
+
+    @property
+    def scaled(self) -> bool:
+        """As in :class:`Method`."""
+
+    def changed(self, width: Width | None, learning_rate: float | None, **rest: Any) -> "Reduction":
+        """As in :class:`Method`. It refuses the arguments that mean nothing to it."""
+
+    def learn(self, task: Task, run: Run) -> Learnt: ...
+
+
+def learn(task: Task, method: Method | Reduction, run: Run) -> Learnt:
+    if not isinstance(method, Method):
+        return method.learn(task, run)
     router = make_router(task, method)
     problem = make_problem(task, router, method, run)
     weights = initial_weights(

@@ -181,15 +181,7 @@ TEXT_EFFORT = 80
 """A text has several features for each of its words, which are what make it quick to learn."""
 
 
-def choose(
-    method: str | Method, dense: bool = False, several: bool = False, text: bool = False
-) -> Method:
-    """What ``method=`` means for this kind of input and of labels."""
-    if isinstance(method, Method):
-        return method
-    default = [[SPARSE, SPARSE_SEVERAL], [DENSE, DENSE_SEVERAL]][dense][several]
-    default = replace(default, effort=TEXT_EFFORT) if text else default
-    named = {"default": default, "thesis": THESIS}
-    if method not in named:
-        raise ValueError(f"method must be {', '.join(map(repr, named))} or a Method: {method!r}.")
-    return named[method]
+def default(dense: bool = False, several: bool = False, text: bool = False) -> Method:
+    """The default method for this kind of input and of labels."""
+    method = [[SPARSE, SPARSE_SEVERAL], [DENSE, DENSE_SEVERAL]][dense][several]
+    return replace(method, effort=TEXT_EFFORT) if text else method

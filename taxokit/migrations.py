@@ -8,7 +8,7 @@ import numpy as np
 
 from taxokit.arrays import Array
 from taxokit.losses import Logistic
-from taxokit.methods import THESIS, choose
+from taxokit.methods import THESIS, default
 from taxokit.settings import method_to_json
 
 LENGTH_POWER = 0.75
@@ -28,10 +28,10 @@ def _from_1(arrays: dict[str, Array]) -> dict[str, Array]:
         arrays["lengths"] = size[of_leaf] ** LENGTH_POWER
         size_factor = arrays["offset"][leaf[largest]] / np.log(max(size[largest], 2))
 
-    method = choose("default", dense=len(arrays["mean"]) > 0) if about["residual"] else THESIS
+    method = default(dense=len(arrays["mean"]) > 0) if about["residual"] else THESIS
     method = replace(method, shortcut=len(arrays["entry_node"]) > 0)
     if about["softmax"] != method.loss.softmax:
-        method = replace(method, loss=choose("default").loss if about["softmax"] else Logistic())
+        method = replace(method, loss=default().loss if about["softmax"] else Logistic())
     about |= {"node_names": [], "floor": 0, "base": None, "total": float(size.sum())}
     about |= {"method": method_to_json(method), "size_factor": float(size_factor), "tree": "given"}
     return arrays | {"about": np.frombuffer(json.dumps(about).encode(), np.uint8)}

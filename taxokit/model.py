@@ -119,6 +119,12 @@ class Model:
         paths = {label: path(label) for label in set(labels)}
         return [paths[label].copy() for label in labels]
 
+    def explain(self, X: Any, features: int = 5, *, beam: int | None = None) -> Any:
+        """For each row, the steps to its answer, with their runners-up and what drove them."""
+        from taxokit.review import explain
+
+        return explain(self, X, features, beam=beam)
+
     def partial_fit(
         self,
         X: Any,
