@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from taxokit.backend import BackendInfo
 from taxokit.checkpoints import CheckpointError
-from taxokit.fitting import fit
+from taxokit.fitting import estimate_memory, fit
 from taxokit.losses import Hinge, Logistic, Loss, Softmax, SquaredSigmoid
 from taxokit.methods import Method, Rates
 from taxokit.model import Model, load
@@ -48,6 +48,7 @@ __all__ = [
     "SquaredSigmoid",
     "Taxonomy",
     "backends",
+    "estimate_memory",
     "family",
     "files",
     "fit",

@@ -1,6 +1,6 @@
 """Small array tools that the core and the backends share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -45,13 +45,17 @@ class Sparse(NamedTuple):
         at = slice(start[0], start[-1])
         return Sparse(start - start[0], self.index[at], self.value[at])
 
-    def join(self, below: "Sparse") -> "Sparse":
-        """These rows, and then those."""
-        start = np.append(self.start[:-1], below.start + self.start[-1])
-        return Sparse(start, np.append(self.index, below.index), np.append(self.value, below.value))
+    @classmethod
+    def stack(cls, matrices: Sequence["Sparse"]) -> "Sparse":
+        """The rows of each in turn."""
+        starts, index, value = zip(*matrices, strict=True)
+        sizes = np.concatenate([np.diff(start) for start in starts])
+        return cls(offsets(sizes), np.concatenate(index), np.concatenate(value))
 
     def to_scipy(self, columns: int) -> Any:
-        return sp.csr_array((self.value, self.index, self.start), shape=(self.n_rows, columns))
+        # With int64 offsets, SciPy would copy the indices to match.
+        start = self.start.astype(np.int32) if len(self.index) < 2**31 else self.start
+        return sp.csr_array((self.value, self.index, start), shape=(self.n_rows, columns))
 
 
 def offsets(sizes: Array) -> Array:

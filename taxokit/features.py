@@ -1,11 +1,11 @@
 """Maps a user's columns to the model's features, and scales them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from taxokit.arrays import Array, Sparse, offsets, owners
+from taxokit.arrays import Array, Sparse, offsets, owners, pieces
 from taxokit.matrices import as_rows
 
 DENSE_SHARE = 1 / 3
@@ -52,7 +52,7 @@ class Features(NamedTuple):
         rows = Sparse(rows.start, rows.index, value * self.scale.take(rows.index))
         rows = _keep(rows, rows.value)
         if self.unit:
-            np.divide(rows.value, _lengths(rows), out=rows.value)
+            np.divide(rows.value, _lengths(rows).repeat(_filled(rows)), out=rows.value)
         return rows
 
     def _standardised(self, rows: Sparse) -> Sparse:
@@ -82,8 +82,10 @@ class Survey(NamedTuple):
 def survey_rows(rows: Sparse, columns: int) -> Survey:
     """Survey rows on the host."""
     rows = _keep(rows, rows.value)
-    if columns <= len(rows.index):
-        counts = np.bincount(rows.index, minlength=columns)
+    if 0 < columns <= len(rows.index):
+        counts: Array = sum(
+            np.bincount(rows.index[at], minlength=columns) for at in pieces(len(rows.index))
+        )
         ids = np.flatnonzero(counts)
         counts = counts[ids]
     else:
@@ -95,6 +97,40 @@ def survey_rows(rows: Sparse, columns: int) -> Survey:
         return mean, np.bincount(feature, (rows.value - mean[feature]) ** 2)
 
     return Survey(rows.n_rows, columns, ids, counts, moments, lambda: _lengths(rows))
+
+
+def merge_surveys(surveys: Callable[[], Iterator[Survey]]) -> Survey:
+    """The survey of all the rows of some parts, which are surveyed again when more is asked."""
+    rows, columns, ids, counts = 0, 0, np.zeros(0, np.int64), np.zeros(0)
+    for part in surveys():
+        ids, at = np.unique(np.append(ids, part.ids), return_inverse=True)
+        counts = np.bincount(at, np.append(counts, part.counts))
+        rows, columns = rows + part.rows, part.columns
+
+    def moments() -> tuple[Array, Array]:
+        mean, squares = np.zeros((2, len(ids)))
+        parts = [(p, np.searchsorted(ids, p.ids), *p.moments()) for p in map(_settled, surveys())]
+        for part, at, centre, _ in parts:
+            mean[at] += centre * part.rows / rows
+        for part, at, centre, own in parts:
+            # About the common mean. Each part's values sum to its own mean times all its rows.
+            shift = centre - mean[at]
+            squares[at] += own + shift * (
+                2 * centre * (part.rows - part.counts) + shift * part.counts
+            )
+        return mean, squares
+
+    def lengths() -> Array:
+        each = (part.lengths() for part in surveys() if len(part.ids))
+        return np.ravel([(some.min(), some.max()) for some in each])
+
+    return Survey(rows, columns, ids, counts, moments, lengths)
+
+
+def _settled(survey: Survey) -> Survey:
+    """The same, without its hold on the rows."""
+    moments = survey.moments()
+    return survey._replace(moments=lambda: moments, lengths=lambda: None)
 
 
 def choose_features(survey: Survey, scaled: bool, sparse: bool = False) -> Features:
@@ -161,9 +197,13 @@ def _damped(value: Array) -> Array:
     return np.copysign(np.minimum(size, 1) + np.log(np.maximum(size, 1)), value)
 
 
-def _lengths(rows: Sparse) -> Array:
-    """For each value, the length of its row."""
+def _filled(rows: Sparse) -> Array:
+    """The sizes of the rows that are not empty."""
     sizes = rows.start[1:] - rows.start[:-1]
-    filled = sizes.nonzero()[0]
-    squares = np.add.reduceat(np.square(rows.value, dtype=float), rows.start[filled])
-    return np.sqrt(squares).astype(np.float32).repeat(sizes[filled])
+    return sizes[sizes > 0]
+
+
+def _lengths(rows: Sparse) -> Array:
+    """The lengths of the rows that are not empty."""
+    start = rows.start[:-1][rows.start[1:] > rows.start[:-1]]
+    return np.sqrt(np.add.reduceat(np.square(rows.value, dtype=float), start)).astype(np.float32)

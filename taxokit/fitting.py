@@ -6,6 +6,7 @@ from typing import Any
 from taxokit import registry
 from taxokit.learning import Reduction, learn
 from taxokit.losses import Loss
+from taxokit.memory import NotEnoughMemory
 from taxokit.methods import THESIS, Method, Width, check_count, default
 from taxokit.model import Model, count_threads
 from taxokit.optimisers import Optimiser
@@ -17,7 +18,7 @@ from taxokit.task import Run
 
 def fit(
     X: Any,
-    y: Any,
+    y: Any = None,
     tree: Any = None,
     *,
     backend: str = "auto",
@@ -36,6 +37,7 @@ def fit(
     learning_rate: float | None = None,
     batch_size: int | None = None,
     checkpoint: str | PathLike[str] | None = None,
+    memory: float | None = None,
     verbose: bool | None = None,
 ) -> Model:
     """Train a classifier whose classes are nodes of a taxonomy.
@@ -44,6 +46,7 @@ def fit(
     ----------
     X : texts, or a sparse matrix or array of shape (rows, features)
         The cupy backend also takes CuPy's, PyTorch's and other DLPack arrays on a GPU.
+        With no ``y``: a file, or chunks ``(X, y)``, which need not all fit in memory.
     y : sequence or indicator matrix
         Each row's node, which may be an inner one, or a list of its nodes.
     tree : Taxonomy, its file, (parent, child) pairs, {parent: children} or networkx.DiGraph
@@ -73,6 +76,9 @@ def fit(
         Each replaces the method's own.
     checkpoint
         A file to which the run is saved as it goes. The same call again resumes from it.
+    memory
+        The most bytes to use. By default, all that are available. If the estimate is higher, a
+        MemoryError says so before training starts.
     verbose
         Whether to show a progress bar. None shows one on a terminal.
 
@@ -92,11 +98,20 @@ def fit(
         return chosen.changed(width, learning_rate, batch_size=batch_size, **changes)
 
     with Progress(verbose) as progress:
-        run = Run(name, count_threads(threads), seed, progress, checkpoint)
+        run = Run(name, count_threads(threads), seed, progress, checkpoint, memory)
         extras = Extras(sample_weight, validation, classes, descriptions)
         prepared = prepare(X, y, tree, extras, settings().scaled, run)
         learnt = learn(prepared.task, settings(*prepared.traits), run)
     return Model(prepared.parts(learnt), backend, threads)
+
+
+def estimate_memory(X: Any, y: Any = None, tree: Any = None, **options: Any) -> int:
+    """The most bytes that :func:`fit` would add to the process with these arguments."""
+    try:
+        fit(X, y, tree, **options, memory=0)
+    except NotEnoughMemory as refusal:
+        return refusal.needed
+    raise ValueError("This method gives no estimate.")
 
 
 def _choose(method: Any, *traits: bool) -> Method | Reduction:

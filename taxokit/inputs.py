@@ -12,7 +12,7 @@ from taxokit.labels import Labels, as_labels, as_weights, flat_taxonomy, is_indi
 from taxokit.matrices import as_rows, column_names
 from taxokit.paths import read_paths
 from taxokit.reader import Reader
-from taxokit.task import Examples
+from taxokit.task import Examples, Run, Task
 from taxokit.taxonomy import Taxonomy, as_taxonomy
 from taxokit.text import as_strings, is_text
 
@@ -47,10 +47,8 @@ def read_given(
         described = as_labels(nodes, more.shape[0], name="descriptions")
         if described.several and not labels.several:
             raise ValueError("Each row of descriptions must be of one node.")
-        X, placed = (
-            _stacked(_on_host(X, ops), more),
-            placed.join(described.placed(taxonomy, "descriptions")),
-        )
+        X = _stacked(_on_host(X, ops), more)
+        placed = Sparse.stack([placed, described.placed(taxonomy, "descriptions")])
         weight = np.append(weight, np.full(more.shape[0], DESCRIPTION_WEIGHT, np.float32))
     if rows and not len(placed.index):
         raise ValueError("No row of y has a label.")
@@ -85,20 +83,19 @@ def as_matrix(X: Any, ops: Operations) -> Any:
 
 
 def read_validation(
-    pair: Any, given: Given, tree: Any, classes: Any, reader: Reader, ops: Operations, threads: int
+    pair: Any, task: Task, paths: bool, classes: Any, reader: Reader, run: Run
 ) -> Examples:
+    ops, threads = run.ops, run.threads
     if not isinstance(pair, tuple | list) or len(pair) != 2:
         raise TypeError("validation must be a pair (X, y).")
     rows = map_arrays(ops.download, reader.read(pair[0], ops, threads, "The validation X"))
     if not rows.n_rows:
         raise ValueError("The validation X has no rows.")
     y, name = ops.download(pair[1]), "the validation y"
-    _, labels = read_labels(
-        y, rows.n_rows, tree if is_paths(tree) else given.taxonomy, classes, name
-    )
-    if labels.several and not given.several:
+    _, labels = read_labels(y, rows.n_rows, "paths" if paths else task.taxonomy, classes, name)
+    if labels.several and not task.several:
         raise ValueError("The validation y has several labels a row, but y has one.")
-    return Examples(rows, labels.placed(given.taxonomy, name), as_weights(None, rows.n_rows))
+    return Examples(rows, labels.placed(task.taxonomy, name), as_weights(None, rows.n_rows))
 
 
 def _on_host(X: Any, ops: Operations) -> Any:

@@ -86,16 +86,21 @@ def as_weights(sample_weight: Any, rows: int) -> Array:
     """Row weights, scaled so that those above zero average 1."""
     if sample_weight is None:
         return np.ones(rows, np.float32)
-    weight = np.asarray(sample_weight, np.float64)
+    weight = checked_weights(sample_weight, rows)
+    if not weight.any():
+        raise ValueError("sample_weight is zero for every row.")
+    return (weight / weight[weight > 0].mean()).astype(np.float32)
+
+
+def checked_weights(sample_weight: Any, rows: int) -> Array:
+    weight = np.ones(rows) if sample_weight is None else np.asarray(sample_weight, np.float64)
     if weight.shape != (rows,):
         raise ValueError(f"X has {rows:,} rows, but sample_weight has shape {weight.shape}.")
     if len(bad := np.flatnonzero(~np.isfinite(weight) | (weight < 0))):
         raise ValueError(
             f"sample_weight must be finite and not negative, but row {bad[0]} has {weight[bad[0]]}."
         )
-    if not weight.any():
-        raise ValueError("sample_weight is zero for every row.")
-    return (weight / weight[weight > 0].mean()).astype(np.float32)
+    return weight
 
 
 def _from_lists(y: Any, name: str) -> Labels:

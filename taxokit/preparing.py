@@ -5,11 +5,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from taxokit.arrays import Sparse, map_arrays
-from taxokit.inputs import Given, is_paths, read_given, read_validation
+from taxokit.inputs import is_paths, read_given, read_validation
 from taxokit.learning import Learnt
 from taxokit.parts import Parts, assemble
+from taxokit.problem import added
 from taxokit.reader import Reader, learn_reader
-from taxokit.task import Census, Examples, Run, Task
+from taxokit.spilling import Spill
+from taxokit.streaming import Stream
+from taxokit.task import Examples, Run, Task
 
 
 class Extras(NamedTuple):
@@ -41,35 +44,67 @@ class Prepared(NamedTuple):
 
 
 def prepare(X: Any, y: Any, tree: Any, extras: Extras, scaled: bool, run: Run) -> Prepared:
-    ops, (sample_weight, validation, classes, descriptions) = run.ops, extras
     learns = tree is None or hasattr(tree, "learn")
-    given = read_given(X, y, None if learns else tree, sample_weight, classes, descriptions, ops)
-    reader, rows = learn_reader(given.X, given.names, scaled, ops, run.threads)
+    read = _from_chunks if y is None else _from_memory
+    task, reader, kind = read(X, y, None if learns else tree, extras, scaled, run)
     if learns:
-        given = _with_learnt_tree(given, rows, reader.features.size, tree, run)
-    examples = Examples(rows, given.labels, given.weight)
-    census = Census.of(examples, len(given.taxonomy.tree))
-    if validation is not None:
-        validation = read_validation(validation, given, tree, classes, reader, ops, run.threads)
-    task = Task(given.taxonomy, [examples], census, reader.features.size, given.several, validation)
-    source = "learnt" if learns else "paths" if is_paths(tree) else "given"
-    return Prepared(task, reader, given.kind, source)
+        task = _on_learnt_tree(task, tree, run)
+    if extras.validation is not None:
+        unseen = read_validation(
+            extras.validation, task, is_paths(tree), extras.classes, reader, run
+        )
+        task = task._replace(validation=unseen)
+    return Prepared(
+        task, reader, kind, "learnt" if learns else "paths" if is_paths(tree) else "given"
+    )
 
 
-def _with_learnt_tree(given: Given, rows: Sparse, features: int, learner: Any, run: Run) -> Given:
+def _from_memory(
+    X: Any, y: Any, tree: Any, extras: Extras, scaled: bool, run: Run
+) -> tuple[Task, Reader, Any]:
+    sample_weight, _, classes, descriptions = extras
+    given = read_given(X, y, tree, sample_weight, classes, descriptions, run.ops)
+    reader, rows = learn_reader(given.X, given.names, scaled, run.ops, run.threads)
+    shards = [Examples(rows, given.labels, given.weight)]
+    return Task.of(given.taxonomy, shards, reader.features.size, given.several), reader, given.kind
+
+
+def _from_chunks(
+    X: Any, y: None, tree: Any, extras: Extras, scaled: bool, run: Run
+) -> tuple[Task, Reader, Any]:
+    if extras.sample_weight is not None or extras.descriptions is not None:
+        raise ValueError(
+            "With chunks, give weights as each chunk's third item, and descriptions as one more chunk."
+        )
+    stream = Stream(X, tree, extras.classes, run)
+    taxonomy, reader, shards = stream.read(scaled)
+    return Task.of(taxonomy, shards, reader.features.size, stream.several), reader, stream.kind
+
+
+def _on_learnt_tree(task: Task, learner: Any, run: Run) -> Task:
+    """Replace a flat taxonomy by one that is learnt from the rows."""
     from taxokit.structure import KMeans
 
-    labels, flat = given.labels, given.taxonomy
-    weighted = labels._replace(value=given.weight.repeat(np.diff(labels.start)))
-    used = np.flatnonzero(np.bincount(labels.index))
-    taxonomy = (learner or KMeans()).learn(
-        map_arrays(run.ops.download, rows).to_scipy(features),
-        weighted.to_scipy(len(flat.tree))[:, used],
-        [flat.nodes[place - 1] for place in used.tolist()],
-        seed=run.seed,
-        backend=run.backend,
-        threads=run.threads,
-    )
+    learner, flat, used = learner or KMeans(), task.taxonomy, np.flatnonzero(task.census.class_rows)
+    classes = [flat.nodes[place - 1] for place in used.tolist()]
+
+    def matrices(shard: Examples) -> tuple[Any, Any]:
+        rows, labels, weight = map_arrays(run.ops.download, shard)
+        weighted = labels._replace(value=weight.repeat(np.diff(labels.start)))
+        return rows.to_scipy(task.features), weighted.to_scipy(len(flat.tree))[:, used]
+
+    if len(task.shards) == 1:
+        how = {"seed": run.seed, "backend": run.backend, "threads": run.threads}
+        taxonomy = learner.learn(*matrices(task.shards[0]), classes, **how)
+    elif hasattr(learner, "from_sums"):
+        sums = (Sparse.of(Y.T.tocsr() @ X) for X, Y in map(matrices, task.shards))
+        total = added(sums, task.features, run.ops).to_scipy(task.features)
+        taxonomy = learner.from_sums(total, classes, seed=run.seed)
+    else:
+        raise ValueError(f"{type(learner).__name__} needs the rows in memory. Use tree=None.")
+
     place = np.array([0, *(taxonomy.index.get(node, -1) + 1 for node in flat.nodes)], np.int32)
-    moved = labels._replace(index=place[labels.index]).to_scipy(len(taxonomy.tree))
-    return given._replace(labels=Sparse.of(moved.sorted_indices()), taxonomy=taxonomy)
+    shards: Any = Spill() if isinstance(task.shards, Spill) else []
+    for shard in task.shards:
+        shards.append(shard._replace(labels=shard.labels._replace(index=place[shard.labels.index])))
+    return Task.of(taxonomy, shards, task.features, task.several)

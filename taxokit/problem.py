@@ -73,9 +73,17 @@ def make_problem(task: Task, router: Router, method: Method, run: Run) -> Proble
 
 def added(matrices: Iterable[Sparse], columns: int, ops: Operations) -> Sparse:
     """The sum of some matrices, with an entry wherever any has one."""
-    matrices = iter(matrices)
-    total = next(matrices)
+
+    def plus(*pair: Sparse) -> Sparse:
+        left, right = (counted(map_arrays(ops.download, each), columns) for each in pair)
+        return uncounted(left + right)
+
+    # Like sizes meet, so that no entry is copied more than a logarithmic number of times.
+    waiting: list[Sparse] = []
     for matrix in matrices:
-        left, right = (counted(map_arrays(ops.download, m), columns) for m in (total, matrix))
-        total = uncounted(left + right)
-    return total
+        waiting.append(matrix)
+        while len(waiting) > 1 and len(waiting[-2].index) <= 2 * len(waiting[-1].index):
+            waiting.append(plus(waiting.pop(), waiting.pop()))
+    while len(waiting) > 1:
+        waiting.append(plus(waiting.pop(), waiting.pop()))
+    return waiting.pop()

@@ -1,6 +1,8 @@
 """What a method is given: the task to learn, and the means to run."""
 
 from collections.abc import Sequence
+from functools import reduce
+from operator import add
 from os import PathLike
 from typing import NamedTuple
 
@@ -52,6 +54,14 @@ class Task(NamedTuple):
     features: int
     several: bool  # whether a row has a set of labels
     validation: Examples | None = None
+
+    @classmethod
+    def of(
+        cls, taxonomy: Taxonomy, shards: Sequence[Examples], features: int, several: bool
+    ) -> "Task":
+        each = (Census.of(shard, len(taxonomy.tree)) for shard in shards)
+        census = reduce(lambda left, right: Census(*map(add, left, right)), each)
+        return cls(taxonomy, shards, census, features, several)
 
 
 class Run(NamedTuple):

@@ -171,7 +171,7 @@ class Training:
 
         rows, labels = np.arange(len(terms)), unseen.labels
         answers = keys_of(rows[:, None], router.plan.origin[found.node])
-        true, _ = locate(answers, keys_of(owners(labels.start), labels.index))
+        true, _ = locate(answers, np.sort(keys_of(owners(labels.start), labels.index)))
         if self.method.calibrated and self.task.several:
             state.calibration = calibration.calibrate_several(terms, true, unseen.weight)
         elif self.method.calibrated:

@@ -108,6 +108,11 @@ def extended(
 
 
 def _continued(parts: Parts, method: Method | None) -> Method:
+    if parts.recipe.method is None and not parts.recipe.lengths.any() and method is None:
+        raise ValueError(
+            "This model cannot go on learning. If it had your own loss or schedule, which no file "
+            "holds, pass its Method again as method=."
+        )
     method = method or parts.recipe.method
     if not isinstance(method, Method):
         raise ValueError(

@@ -1,0 +1,146 @@
+"""Reads training rows that come in chunks, with no more than a shard of them in memory."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from taxokit.arrays import Array, map_arrays
+from taxokit.features import merge_surveys, survey_rows
+from taxokit.inputs import is_paths, read_labels
+from taxokit.labels import checked_weights, flat_taxonomy
+from taxokit.matrices import as_rows, check_names, column_names
+from taxokit.paths import read_paths
+from taxokit.reader import Reader, make_reader
+from taxokit.spilling import Spill, dealt, in_blocks
+from taxokit.task import Examples, Run
+from taxokit.taxonomy import Node, Taxonomy, as_taxonomy
+from taxokit.text import Vocabulary, as_strings, is_text
+
+
+class Stream:
+    """What the chunks of a source have in common, found while they are stored.
+
+    Labels are numbered as they come, since the taxonomy may have to be made from them.
+    """
+
+    def __init__(self, source: Any, tree: Any, classes: Any, run: Run) -> None:
+        self.source, self.classes, self.run = _opened(source), classes, run
+        self.tree = tree if tree is None or is_paths(tree) else as_taxonomy(tree)
+        self.numbers: dict[Node, int] = {}
+        self.kinds: set[Any] = set()
+        self.several, self.columns, self.weight, self.rows = False, 0, 0.0, 0
+        self.names: list[str] | None = None
+        self.text: Vocabulary | None = None
+
+    def read(self, scaled: bool) -> tuple[Taxonomy, Reader, Spill]:
+        """The taxonomy, which is flat if the user has none, the reader, and the scaled shards."""
+        blocks = in_blocks(self._examples(), self.run.rng(3))
+        if not self.rows or not self.kinds:
+            raise ValueError("The chunks have no row with a label and a weight.")
+        taxonomy, place = self._taxonomy()
+        survey = merge_surveys(lambda: (survey_rows(b.rows, self.columns) for b in blocks))
+        reader, ops = make_reader(self.names, self.text, survey, scaled), self.run.ops
+        mean = np.float32(self.weight / self.rows)
+
+        def scale(shard: Examples) -> Examples:
+            rows = map_arrays(ops.download, reader.scale(shard.rows, ops))
+            labels = shard.labels._replace(index=place[shard.labels.index])
+            return Examples(rows, labels, shard.weight / mean)
+
+        return taxonomy, reader, dealt(blocks, scale)
+
+    @property
+    def kind(self) -> Any:
+        """The labels' dtype."""
+        return np.result_type(*self.kinds) if len({k.kind for k in self.kinds}) == 1 else object
+
+    def _examples(self) -> Iterator[Examples]:
+        chunks = self._chunks()
+        if (first := next(chunks, None)) is None:
+            return
+        self.names, texts, chunks = (
+            column_names(first[1]),
+            is_text(first[1]),
+            chain([first], chunks),
+        )
+        counted = self._learn_words(chunks) if texts else None
+        for number, X, y, weight in self._chunks() if texts else chunks:
+            try:
+                yield self._example(X, y, weight)
+            except (TypeError, ValueError) as error:
+                raise type(error)(f"In chunk {number}: {error}") from None
+        if counted not in (None, self.rows):
+            raise ValueError(
+                "Chunks of texts are read twice, but the second reading gave other rows. Pass a "
+                "list, or a function that returns a new iterator, rather than an iterator."
+            )
+
+    def _chunks(self) -> Iterator[tuple[int, Any, Any, Any]]:
+        """The number, X, y and weights of each chunk that has rows."""
+        for number, chunk in enumerate(self.source() if callable(self.source) else self.source):
+            chunk = (chunk.X, chunk.y) if hasattr(chunk, "X") else chunk
+            if not isinstance(chunk, tuple) or len(chunk) not in (2, 3) or chunk[1] is None:
+                raise TypeError(
+                    "With no y, X must be a labelled file, or chunks that are each a tuple (X, y) "
+                    "or (X, y, sample_weight)."
+                )
+            X, y, weight = (*chunk, None)[:3]
+            if rows := len(X) if isinstance(X, list) else np.shape(X)[0]:
+                yield number, X, y, checked_weights(weight, rows)
+
+    def _learn_words(self, chunks: Iterable[tuple[int, Any, Any, Any]]) -> int:
+        """Learn the vocabulary, and count the rows."""
+        sizes = []
+
+        def texts() -> Iterator[Array]:
+            for _, X, _, weight in chunks:
+                sizes.append(np.count_nonzero(weight))
+                yield np.array(as_strings(X), object)[weight > 0]
+
+        self.text = Vocabulary.learn_chunks(texts(), self.run.threads)
+        return int(sum(sizes))
+
+    def _example(self, X: Any, y: Any, weight: Array) -> Examples:
+        check_names(column_names(X), self.names)
+        X = (
+            self.run.ops.download(X)
+            if self.text is None
+            else self.text.transform(X, self.run.threads)
+        )
+        rows, columns = as_rows(X)
+        if self.columns not in (0, columns):
+            raise ValueError(
+                f"X has {columns:,} columns, but earlier chunks have {self.columns:,}."
+            )
+        taxonomy, labels = read_labels(y, rows.n_rows, self.tree, self.classes)
+        placed, kept = labels.placed(taxonomy), np.flatnonzero(weight)
+        if taxonomy is not self.tree:
+            known = [self.numbers.setdefault(node, len(self.numbers)) for node in taxonomy.nodes]
+            placed = placed._replace(index=np.array(known, np.int32)[placed.index - 1])
+        self.kinds |= {labels.values.dtype} if len(labels.values) else set()
+        self.columns, self.several = columns, self.several or labels.several
+        self.rows, self.weight = self.rows + len(kept), self.weight + weight.sum()
+        if len(kept) < rows.n_rows:
+            rows, placed = rows.take(kept), placed.take(kept)
+        return Examples(rows, placed, weight[kept].astype(np.float32))
+
+    def _taxonomy(self) -> tuple[Taxonomy, Array]:
+        """The taxonomy, and the place of each number that a label was given."""
+        if isinstance(self.tree, Taxonomy):
+            return self.tree, np.arange(len(self.tree.tree), dtype=np.int32)
+        nodes = np.fromiter(self.numbers, object)
+        taxonomy = flat_taxonomy(nodes) if self.tree is None else read_paths(nodes)[0]
+        return taxonomy, np.array([taxonomy.index[node] + 1 for node in nodes], np.int32)
+
+
+def _opened(source: Any) -> Any:
+    if isinstance(source, str | PathLike):
+        from taxokit.files import DataFile
+
+        return DataFile(source, label=True)
+    if not callable(source) and not isinstance(source, Iterable):
+        raise TypeError(f"With no y, X must be a file or chunks, not {type(source).__name__}.")
+    return source
