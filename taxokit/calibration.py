@@ -70,8 +70,7 @@ def hold_out(labels: Sparse, class_rows: Array, rng: np.random.Generator) -> Arr
     order = np.argsort(some.index, kind="stable")
     place = some.index[order]
     earlier = np.arange(len(place)) - np.searchsorted(place, place)
-    # A row is its class's keeper by chance, or for being the last.
-    keeps = (rng.random(len(place)) * (class_rows[place] - earlier)) < 1
+    keeps = class_rows[place] - earlier <= 1
     return np.sort(np.delete(rows, owners(some.start)[order[keeps]])[:wanted])
 
 
