@@ -7,28 +7,17 @@ import numpy as np
 from taxokit.arrays import Array, Sparse, owners
 from taxokit.contract import Found, Scorer
 from taxokit.methods import Method
+from taxokit.readout import Outside, Readout, gathered, log_miss, log_odds, softmax
 from taxokit.task import Task
 
-MOST_ROWS = 1000
+USUAL_ROWS, MOST_ROWS = 1000, 8000
+"""Held out for calibration: the first, or a 25th of the rows if that is more, up to the second."""
+
 USUAL = 1.5
 """Rows up to this many times the mean length are scored with full trust in the network."""
 
 NEVER = 2.0**32
 PATH, COSINE, COVERAGE, SIZE, COPIES = range(5)
-
-
-class Outside(NamedTuple):
-    """All the classes outside the beam, together, score ``base + slope *`` the beam's last."""
-
-    base: float
-    slope: float
-
-
-class Readout(NamedTuple):
-    """How scores become probabilities: by a softmax or, if there is a ``base``, by sigmoids."""
-
-    outside: Outside | None = None
-    base: float | None = None
 
 
 class Calibration(NamedTuple):
@@ -49,6 +38,7 @@ FACTORS = Prior(
 )
 PATH_ALONE = FACTORS._replace(mean=np.array([1.0, 0, 0, 0, 0]))
 SHARPNESS_AND_OUTSIDE = Prior(*np.array([[1, 2, 1], [0.2, 3, 0.3], [0.1, -np.inf, 0]]))
+STRETCH_AND_LIFT = Prior(*np.array([[1, 0], [0.2, 0.3], [0.1, -np.inf]]))
 FACTORS_AND_BASE = Prior(
     *np.array([[1, 0, 0, 0, 0], [0.25, 2, 1, 0.2, 1], [0.02, 0, 0, -np.inf, -np.inf]])
 )
@@ -64,7 +54,7 @@ def uncalibrated(method: Method, several: bool) -> Calibration:
 
 def hold_out(labels: Sparse, class_rows: Array, rng: np.random.Generator) -> Array:
     """Choose up to a tenth of the rows, such that every class keeps one."""
-    wanted = min(MOST_ROWS, labels.n_rows // 10)
+    wanted = min(MOST_ROWS, labels.n_rows // 10, max(USUAL_ROWS, labels.n_rows // 25))
     rows = rng.choice(labels.n_rows, min(labels.n_rows, 8 * wanted), replace=False)
     some = labels.take(rows)
     order = np.argsort(some.index, kind="stable")
@@ -75,14 +65,14 @@ def hold_out(labels: Sparse, class_rows: Array, rng: np.random.Generator) -> Arr
 
 
 def make_scorer(
-    factors: Array, traits: Array, centroids: Array, task: Task, softmax: bool
+    factors: Array, traits: Array, centroids: Array, task: Task, competing: bool
 ) -> Scorer:
     # In a row far longer than those it learnt from, every term but the cosine favours big classes.
     usual = max(1.0, USUAL * task.census.nonzeros / task.census.rows)
     usual = usual if len(centroids) and not task.several else NEVER
     offset = (traits @ factors[SIZE:]).astype(np.float32)
     path, cosine, coverage = factors[:SIZE].tolist()
-    return Scorer(softmax, path, cosine, coverage, usual, offset, centroids)
+    return Scorer(competing, path, cosine, coverage, usual, offset, centroids)
 
 
 def candidate_terms(found: Found, trust: Array, traits: Array) -> Array:
@@ -90,37 +80,46 @@ def candidate_terms(found: Found, trust: Array, traits: Array) -> Array:
     return np.dstack([found.terms, trust[:, None, None] * traits[found.node]]).astype(float)
 
 
-def log_miss(log_p: Array) -> Array:
-    """log(1 - p), which turns a path's log-probability into log-odds."""
-    return np.log(-np.expm1(np.minimum(log_p, -1e-7, dtype=float)))
+def calibrate_ranking(terms: Array, true: Array, weight: Array, method: Method) -> Calibration:
+    prior = FACTORS if method.shortcut else PATH_ALONE
+    return Calibration(_most_likely(terms, true, weight, prior), Readout())
 
 
-def calibrate(terms: Array, true: Array, weight: Array, method: Method, whole: bool) -> Calibration:
-    """Fit the ranking, and then the chance that the beam misses, unless it holds every leaf.
+def calibrate_outside(
+    terms: Array, true: Array, weight: Array, factors: Array, classes: Array
+) -> Calibration:
+    """Fit the chance that the beam misses, given what a search with these factors found.
 
-    Fitted together, the second would bend the first, at a cost in accuracy.
+    Fitted together with the ranking, it would bend that, at a cost in accuracy.
     """
-    factors = _most_likely(terms, true, weight, FACTORS if method.shortcut else PATH_ALONE)
-    if whole:
-        return Calibration(factors, Readout())
-    options = np.zeros((len(terms), terms.shape[1] + 1, 3))
     scores = terms @ factors
-    options[:, :-1, 0], options[:, -1, 1], options[:, -1, 2] = scores, 1, scores.min(axis=1)
+    last, options = scores.min(axis=1), np.zeros((len(terms), terms.shape[1] + 1, 3))
+    options[:, :-1, 0], options[:, -1, 1], options[:, -1, 2] = scores, 1, last
     chosen = np.column_stack([true, ~true.any(axis=1)])
-    sharpness, base, slope = _most_likely(options, chosen, weight, SHARPNESS_AND_OUTSIDE)
-    outside = Outside(float(base), float(slope / sharpness))
-    return Calibration(sharpness * factors, Readout(outside))
+    sharpness, base, slope = _most_likely(options, chosen, weight, SHARPNESS_AND_OUTSIDE).tolist()
+
+    ranked, scores = gathered(classes, sharpness * scores)
+    right = (true & (classes == ranked[:, :1])).any(axis=1)
+    best = softmax(scores, base + slope * last[:, None])[:, 0]
+    terms = np.column_stack([log_odds(best), np.ones(len(best))])
+    stretch, lift = _logistic(terms, right, weight, STRETCH_AND_LIFT).tolist()
+    return Calibration(
+        sharpness * factors, Readout(Outside(base, slope / sharpness, stretch, lift))
+    )
 
 
 def calibrate_several(terms: Array, true: Array, weight: Array) -> Calibration:
-    """A logistic regression, in which each candidate competes with a score of 0."""
-    options = np.zeros((true.size, 2, terms.shape[2]))
-    options[:, 0] = terms.reshape(true.size, -1)
-    options[:, 0, PATH] -= log_miss(options[:, 0, PATH])
-    options[:, 0, COPIES] = 1  # each leaf is fitted alone, so this column can serve for the base
-    chosen = np.column_stack([true.ravel(), ~true.ravel()])
-    *factors, base = _most_likely(options, chosen, weight.repeat(true.shape[1]), FACTORS_AND_BASE)
+    terms = terms.reshape(true.size, -1).copy()
+    terms[:, PATH] -= log_miss(terms[:, PATH])
+    terms[:, COPIES] = 1  # each leaf is fitted alone, so this column can serve for the base
+    *factors, base = _logistic(terms, true.ravel(), weight.repeat(true.shape[1]), FACTORS_AND_BASE)
     return Calibration(np.array([*factors, -1]), Readout(base=float(base)))
+
+
+def _logistic(terms: Array, true: Array, weight: Array, prior: Prior) -> Array:
+    """A logistic regression is a softmax in which the other option scores 0."""
+    options = np.stack([terms, np.zeros_like(terms)], axis=1)
+    return _most_likely(options, np.column_stack([true, ~true]), weight, prior)
 
 
 def _most_likely(terms: Array, true: Array, weight: Array, prior: Prior) -> Array:

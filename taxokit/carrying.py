@@ -5,9 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from taxokit.arrays import Array, Sparse, offsets, owners, ranges
-from taxokit.contract import Layout, Network, Pattern, Weights
+from taxokit.contract import Layout, Network
 from taxokit.parts import Parts
 from taxokit.pattern import locate
+from taxokit.task import Run
+from taxokit.weights import initial_weights
 
 
 class Move(NamedTuple):
@@ -30,8 +32,12 @@ def leaf_sums(parts: Parts, move: Move) -> Sparse:
     return Sparse(start, node[leaf], parts.scorer.centroids[kept] * length[leaf])
 
 
-def carry(old: Network, move: Move, layout: Layout, pattern: Pattern, weights: Weights) -> None:
-    """Overwrite fresh weights with the old ones, wherever there are any."""
+def carried(
+    parts: Parts, layout: Layout, move: Move, by_leaf: Sparse, run: Run
+) -> tuple[Network, Array]:
+    """The old weights, and fresh ones beside them, on the pattern of these values; and its sums."""
+    old, (pattern, sums) = parts.net, run.ops.grow_pattern(layout, by_leaf, run.threads)
+    weights = initial_weights(layout, len(move.feature), len(sums), 0, run.rng(1))
     nodes, features = np.flatnonzero(move.node >= 0), np.flatnonzero(move.feature >= 0)
     units = ranges(old.layout.layer[move.node], np.diff(layout.layer))
     stride = weights.root.shape[1]  # it shrinks if the widest layer has gone
@@ -46,6 +52,7 @@ def carry(old: Network, move: Move, layout: Layout, pattern: Pattern, weights: W
     at = locate(pattern, feature[kept], node[kept])
     found = pattern.node[at] == node[kept]
     weights.shortcut[at[found]] = old.weights.shortcut[kept[found]]
+    return Network(layout, pattern, weights), sums
 
 
 def _inverse(old: Array, count: int) -> Array:

@@ -51,9 +51,7 @@ class Features(NamedTuple):
         value = _damped(rows.value) if self.unit else rows.value
         rows = Sparse(rows.start, rows.index, value * self.scale.take(rows.index))
         rows = _keep(rows, rows.value)
-        if self.unit:
-            np.divide(rows.value, _lengths(rows).repeat(_filled(rows)), out=rows.value)
-        return rows
+        return unit_rows(rows) if self.unit else rows
 
     def _standardised(self, rows: Sparse) -> Sparse:
         # Rows come out near unit length, as sparse ones do.
@@ -101,7 +99,9 @@ def survey_rows(rows: Sparse, columns: int) -> Survey:
 
 def merge_surveys(surveys: Callable[[], Iterator[Survey]]) -> Survey:
     """The survey of all the rows of some parts, which are surveyed again when more is asked."""
-    rows, columns, ids, counts = 0, 0, np.zeros(0, np.int64), np.zeros(0)
+    rows = columns = 0
+    ids: Array = np.zeros(0, np.int64)
+    counts: Array = np.zeros(0)
     for part in surveys():
         ids, at = np.unique(np.append(ids, part.ids), return_inverse=True)
         counts = np.bincount(at, np.append(counts, part.counts))
@@ -170,6 +170,12 @@ def sparse_features(columns: int, ids: Array, scale: Array, unit: bool) -> Featu
     by_column = np.zeros(columns, np.float32)
     by_column[ids] = scale
     return Features(columns, np.zeros(0, np.int32), by_column, none, unit)
+
+
+def unit_rows(rows: Sparse) -> Sparse:
+    """Scale rows that hold no zeros to unit length, in place."""
+    np.divide(rows.value, _lengths(rows).repeat(_filled(rows)), out=rows.value)
+    return rows
 
 
 def trim(rows: Sparse, floor: float) -> Sparse:

@@ -1,6 +1,6 @@
 """Reads the rows, labels and weights that a user gives to ``fit``."""
 
-from collections.abc import Mapping
+from collections import Counter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,15 +8,14 @@ import scipy.sparse as sp
 
 from taxokit.arrays import Array, Sparse, map_arrays
 from taxokit.backend import Operations
+from taxokit.descriptions import as_examples
 from taxokit.labels import Labels, as_labels, as_weights, flat_taxonomy, is_indicator
 from taxokit.matrices import as_rows, column_names
-from taxokit.paths import read_paths
+from taxokit.paths import read_paths, with_paths
 from taxokit.reader import Reader
 from taxokit.task import Examples, Run, Task
-from taxokit.taxonomy import Taxonomy, as_taxonomy
+from taxokit.taxonomy import Node, Taxonomy, as_taxonomy
 from taxokit.text import as_strings, is_text
-
-DESCRIPTION_WEIGHT = 1.0
 
 
 class Given(NamedTuple):
@@ -29,6 +28,7 @@ class Given(NamedTuple):
     taxonomy: Taxonomy  # flat, if the user has none
     kind: Any  # the labels' dtype
     several: bool
+    described: dict[Node, int]  # how many of a node's rows are descriptions
 
 
 def read_given(
@@ -41,18 +41,35 @@ def read_given(
     if not weight.all():  # ignored rows must not shape the features
         kept = np.flatnonzero(weight)
         X, placed, weight = _on_host(X, ops)[kept], placed.take(kept), weight[kept]
-    if descriptions is not None:
-        more, nodes = _described(descriptions, taxonomy, placed, is_text(X))
-        more = _on_host(more, ops)
-        described = as_labels(nodes, more.shape[0], name="descriptions")
-        if described.several and not labels.several:
-            raise ValueError("Each row of descriptions must be of one node.")
-        X = _stacked(_on_host(X, ops), more)
-        placed = Sparse.stack([placed, described.placed(taxonomy, "descriptions")])
-        weight = np.append(weight, np.full(more.shape[0], DESCRIPTION_WEIGHT, np.float32))
     if rows and not len(placed.index):
         raise ValueError("No row of y has a label.")
-    return Given(X, names, placed, weight, taxonomy, labels.values.dtype, labels.several)
+    given = Given(X, names, placed, weight, taxonomy, labels.values.dtype, labels.several, {})
+    return given if descriptions is None else _with_descriptions(given, descriptions, tree, ops)
+
+
+def _with_descriptions(given: Given, descriptions: Any, tree: Any, ops: Operations) -> Given:
+    taxonomy, labels = given.taxonomy, given.labels
+    X, y = as_examples(descriptions, taxonomy, labels, is_text(given.X))
+    X = _on_host(X, ops)
+    if is_paths(tree):
+        taxonomy, y = with_paths(taxonomy, y)
+    nodes = as_labels(y, X.shape[0], name="descriptions")
+    if nodes.several:
+        raise ValueError("Each row of descriptions must be of one node.")
+    if tree is None:
+        taxonomy = flat_taxonomy(np.array([*taxonomy.nodes, *nodes.values.tolist()], object))
+    if taxonomy is not given.taxonomy:
+        place = np.array(
+            [0, *(taxonomy.index[node] + 1 for node in given.taxonomy.nodes)], np.int32
+        )
+        labels = labels._replace(index=place[labels.index])
+    return given._replace(
+        X=_stacked(_on_host(given.X, ops), X),
+        labels=Sparse.stack([labels, nodes.placed(taxonomy, "descriptions")]),
+        weight=np.append(given.weight, np.ones(X.shape[0], np.float32)),
+        taxonomy=taxonomy,
+        described=Counter(nodes.values.tolist()),
+    )
 
 
 def read_labels(
@@ -108,28 +125,3 @@ def _stacked(X: Any, more: Any) -> Any:
     if X.shape[1:] != more.shape[1:]:
         raise ValueError("The descriptions must be like X: texts, or rows with the same columns.")
     return np.append(X, more) if X.ndim == 1 else sp.vstack([X, more], "csr")
-
-
-def _described(
-    descriptions: Any, taxonomy: Taxonomy, placed: Sparse, texts: bool
-) -> tuple[Any, Any]:
-    """The descriptions as rows and labels."""
-    if isinstance(descriptions, tuple) and len(descriptions) == 2:
-        return descriptions
-    if not texts:
-        raise TypeError(
-            "Where X is a matrix, descriptions must be a pair: a matrix, and its nodes."
-        )
-    if isinstance(descriptions, str) and descriptions == "names":
-        wanted = np.bincount(taxonomy.links[:, 0], minlength=len(taxonomy)) == 0
-        wanted[placed.index - 1] = True
-        nodes = [taxonomy.nodes[at] for at in np.flatnonzero(wanted)]
-        descriptions = {node: taxonomy.name(node) for node in nodes}
-    if not isinstance(descriptions, Mapping) or not descriptions:
-        raise TypeError("descriptions must be 'names', a mapping from nodes to texts, or (X, y).")
-    pairs = [
-        (text, node)
-        for node, some in descriptions.items()
-        for text in (some if isinstance(some, list | tuple) else [some])
-    ]
-    return [text for text, _ in pairs], [node for _, node in pairs]

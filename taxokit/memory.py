@@ -38,7 +38,7 @@ class NotEnoughMemory(MemoryError):
 
 
 def require(run: Run, parts: Mapping[str, float], advice: str, held: float = 0) -> None:
-    """Refuse unless there is room for these parts, of which ``held`` bytes are allocated already."""
+    """Refuse unless there is room for these parts, of which ``held`` bytes are in use already."""
     needed, room = (
         int(sum(parts.values())),
         available() + held if run.memory is None else run.memory,

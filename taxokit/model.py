@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from taxokit import registry, storage, updating
+from taxokit import registry, storage
 from taxokit.answers import Answers
 from taxokit.arrays import Array, Sparse, owners
 from taxokit.inputs import read_given
@@ -19,9 +19,11 @@ from taxokit.parts import Parts
 from taxokit.placing import make_room
 from taxokit.progress import Progress
 from taxokit.ranking import Ranker
+from taxokit.revising import revised
 from taxokit.searching import BEAM
 from taxokit.task import Run
 from taxokit.taxonomy import Node, as_taxonomy
+from taxokit.updating import extended
 
 MAX_THREADS = 1024
 FAINT = 0.01
@@ -151,9 +153,9 @@ class Model:
             run = Run(self.backend, self._threads, check_count("seed", seed, 0, 2**128), progress)
             taxonomy, y = make_room(parts, X, ops.download(y), tree, classes, run)
             if taxonomy is not self.taxonomy:
-                parts = updating.revised(parts, taxonomy, {}, run)
+                parts = revised(parts, taxonomy, {}, run)
             given = read_given(X, y, taxonomy, sample_weight, classes, descriptions, ops)
-            self._become(updating.extended(parts, given, method, epochs, run))
+            self._become(extended(parts, given, method, epochs, run))
         return self
 
     def revise(self, tree: Any, renamed: Mapping[Node, Node | None] | None = None) -> "Model":
@@ -163,7 +165,7 @@ class Model:
         one, where several may merge into one, and None for a class that is removed.
         """
         run = Run(self.backend, self._threads, 0, Progress(False))
-        self._become(updating.revised(self._parts, as_taxonomy(tree), renamed or {}, run))
+        self._become(revised(self._parts, as_taxonomy(tree), renamed or {}, run))
         return self
 
     def save(self, path: str | os.PathLike[str]) -> None:

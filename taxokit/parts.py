@@ -1,5 +1,6 @@
 """What a trained model consists of."""
 
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -47,6 +48,10 @@ def assemble(
 
 
 def labels_of(taxonomy: Taxonomy, node: Array, kind: Any) -> Array:
-    kind = np.dtype(kind)
-    nodes = list(map(taxonomy.nodes.__getitem__, node.tolist()))
-    return np.array(nodes, kind.kind if kind.kind in "UT" else kind)
+    """Some nodes in an array of this dtype or, if that would change any, of objects."""
+    kind, nodes = np.dtype(kind), list(map(taxonomy.nodes.__getitem__, node.tolist()))
+    with suppress(ValueError, OverflowError):
+        labels = np.array(nodes, kind.kind if kind.kind in "UT" else kind)
+        if labels.tolist() == nodes:
+            return labels
+    return np.array(nodes, object)

@@ -45,6 +45,15 @@ def read_paths(y: Any) -> tuple[Taxonomy, Any]:
     return taxonomy, list(map(list, found)) if several else np.fromiter(found, object, len(rows))
 
 
+def with_paths(taxonomy: Taxonomy, y: Any) -> tuple[Taxonomy, Any]:
+    """The taxonomy with these labels' paths too, and the labels as its nodes."""
+    found, y = read_paths(y)
+    if all(node in taxonomy for node in found.nodes):
+        return taxonomy, y
+    edges, nodes = taxonomy.edges + found.edges, taxonomy.nodes + found.nodes
+    return Taxonomy.from_edges(edges, nodes, names=found.names | taxonomy.names), y
+
+
 def _rows(y: Any) -> list[Any]:
     """The rows as strings or nested tuples, so that equal ones can be found by hashing."""
     if isinstance(y, str) or not hasattr(y, "__iter__"):

@@ -8,7 +8,7 @@ from taxokit.arrays import owners
 from taxokit.inputs import as_matrix, count_rows, is_paths
 from taxokit.labels import Labels, as_labels, flat_taxonomy
 from taxokit.parts import Parts
-from taxokit.paths import read_paths
+from taxokit.paths import with_paths
 from taxokit.ranking import Ranker
 from taxokit.searching import BEAM
 from taxokit.task import Run
@@ -26,15 +26,6 @@ def make_room(
     if parts.recipe.tree == "learnt":
         return with_strays(parts, X, as_labels(y, count_rows(X, run.ops), classes), run), y
     return parts.taxonomy, y
-
-
-def with_paths(taxonomy: Taxonomy, y: Any) -> tuple[Taxonomy, Any]:
-    """The taxonomy with these labels' paths too, and the labels as its nodes."""
-    found, y = read_paths(y)
-    if all(node in taxonomy for node in found.nodes):
-        return taxonomy, y
-    edges, nodes = taxonomy.edges + found.edges, taxonomy.nodes + found.nodes
-    return Taxonomy.from_edges(edges, nodes, names=found.names | taxonomy.names), y
 
 
 def with_strays(parts: Parts, X: Any, labels: Labels, run: Run) -> Taxonomy:

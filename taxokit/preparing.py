@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from taxokit.arrays import Sparse, map_arrays
+from taxokit.descriptions import favoured, real_sizes
 from taxokit.inputs import is_paths, read_given, read_validation
 from taxokit.learning import Learnt
 from taxokit.parts import Parts, assemble
@@ -13,6 +14,7 @@ from taxokit.reader import Reader, learn_reader
 from taxokit.spilling import Spill
 from taxokit.streaming import Stream
 from taxokit.task import Examples, Run, Task
+from taxokit.taxonomy import Node
 
 
 class Extras(NamedTuple):
@@ -28,7 +30,8 @@ class Prepared(NamedTuple):
     task: Task
     reader: Reader
     kind: Any  # the labels' dtype
-    tree: str  # where the taxonomy came from, as in ``Recipe``
+    described: dict[Node, int]  # how many of a node's rows are descriptions
+    tree: str = "given"  # where the taxonomy came from, as in ``Recipe``
 
     @property
     def traits(self) -> tuple[bool, bool, bool]:
@@ -38,15 +41,15 @@ class Prepared(NamedTuple):
     def parts(self, learnt: Learnt) -> Parts:
         taxonomy, _, census, *_ = self.task
         learnt = learnt._replace(recipe=learnt.recipe._replace(tree=self.tree))
-        return assemble(
-            taxonomy, self.reader, self.kind, census.class_weight, census.weight, learnt
-        )
+        sizes = real_sizes(census.class_weight, self.described, taxonomy)
+        learnt = favoured(learnt, sizes)
+        return assemble(taxonomy, self.reader, self.kind, sizes, census.weight, learnt)
 
 
 def prepare(X: Any, y: Any, tree: Any, extras: Extras, scaled: bool, run: Run) -> Prepared:
     learns = tree is None or hasattr(tree, "learn")
     read = _from_chunks if y is None else _from_memory
-    task, reader, kind = read(X, y, None if learns else tree, extras, scaled, run)
+    task, reader, kind, described, _ = read(X, y, None if learns else tree, extras, scaled, run)
     if learns:
         task = _on_learnt_tree(task, tree, run)
     if extras.validation is not None:
@@ -54,31 +57,28 @@ def prepare(X: Any, y: Any, tree: Any, extras: Extras, scaled: bool, run: Run) -
             extras.validation, task, is_paths(tree), extras.classes, reader, run
         )
         task = task._replace(validation=unseen)
-    return Prepared(
-        task, reader, kind, "learnt" if learns else "paths" if is_paths(tree) else "given"
-    )
+    source = "learnt" if learns else "paths" if is_paths(tree) else "given"
+    return Prepared(task, reader, kind, described, source)
 
 
-def _from_memory(
-    X: Any, y: Any, tree: Any, extras: Extras, scaled: bool, run: Run
-) -> tuple[Task, Reader, Any]:
+def _from_memory(X: Any, y: Any, tree: Any, extras: Extras, scaled: bool, run: Run) -> Prepared:
     sample_weight, _, classes, descriptions = extras
     given = read_given(X, y, tree, sample_weight, classes, descriptions, run.ops)
     reader, rows = learn_reader(given.X, given.names, scaled, run.ops, run.threads)
     shards = [Examples(rows, given.labels, given.weight)]
-    return Task.of(given.taxonomy, shards, reader.features.size, given.several), reader, given.kind
+    task = Task.of(given.taxonomy, shards, reader.features.size, given.several)
+    return Prepared(task, reader, given.kind, given.described)
 
 
-def _from_chunks(
-    X: Any, y: None, tree: Any, extras: Extras, scaled: bool, run: Run
-) -> tuple[Task, Reader, Any]:
+def _from_chunks(X: Any, y: None, tree: Any, extras: Extras, scaled: bool, run: Run) -> Prepared:
     if extras.sample_weight is not None or extras.descriptions is not None:
         raise ValueError(
-            "With chunks, give weights as each chunk's third item, and descriptions as one more chunk."
+            "With chunks, weights are each one's third item, and descriptions are one more chunk."
         )
     stream = Stream(X, tree, extras.classes, run)
     taxonomy, reader, shards = stream.read(scaled)
-    return Task.of(taxonomy, shards, reader.features.size, stream.several), reader, stream.kind
+    task = Task.of(taxonomy, shards, reader.features.size, stream.several)
+    return Prepared(task, reader, stream.kind, {})
 
 
 def _on_learnt_tree(task: Task, learner: Any, run: Run) -> Task:

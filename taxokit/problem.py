@@ -9,6 +9,7 @@ from taxokit.arrays import Array, Sparse, map_arrays
 from taxokit.backend import Operations
 from taxokit.calibration import hold_out
 from taxokit.contract import Data, Pattern
+from taxokit.features import Features
 from taxokit.layout import make_plan
 from taxokit.methods import Method
 from taxokit.routing import Router, counted, uncounted
@@ -16,7 +17,7 @@ from taxokit.task import Census, Examples, Run, Task
 
 MOST_PATHS = 4
 VALUES_FOR_PATHS = 10**8
-"""Each path of each label adds a row's values to the shortcut. Paths are chosen to stay below."""
+"""Each path adds a row's values to the shortcut. Paths are chosen to stay below."""
 
 
 class Held(NamedTuple):
@@ -40,8 +41,9 @@ class Problem(NamedTuple):
 
 def make_router(task: Task, method: Method) -> Router:
     census = task.census
-    values = max(1, census.nonzeros * int(census.class_rows.sum()) // census.rows)
-    paths = method.paths or int(np.clip(VALUES_FOR_PATHS // values, 1, MOST_PATHS))
+    # Sigmoids give each path the class's whole probability, so more paths only repeat the work.
+    most = 1 if task.several else MOST_PATHS
+    paths = method.paths or int(np.clip(VALUES_FOR_PATHS // max(1, census.nonzeros), 1, most))
     plan = make_plan(task.taxonomy, census.class_rows, method, paths)
     return Router(plan, len(task.taxonomy.tree))
 
@@ -66,9 +68,19 @@ def make_problem(task: Task, router: Router, method: Method, run: Run) -> Proble
     examples = first.take(rows, ops)
     seen = ops.without(layout, (pattern, sums), grown([examples]))
     entries = np.flatnonzero(seen != sums)
+    if method.shortcut and method.scaled:
+        known = (seen.take(pattern.start[:-1], mode="clip") != 0) & (np.diff(pattern.start) > 0)
+        examples = _as_if_new(map_arrays(ops.download, examples), known)
     taken = Census.of(examples, len(census.class_rows)).class_weight
     traits = router.traits(census.class_weight - taken)
     return problem._replace(held=Held(rows, examples, entries, seen[entries], traits))
+
+
+def _as_if_new(examples: Examples, known: Array) -> Examples:
+    """A new row loses the features that the model lacks, and is then scaled to unit length."""
+    none = np.zeros(0, np.float32)
+    rows = Features(len(known), none, known.astype(np.float32), none, True).transform(examples.rows)
+    return Examples(rows, examples.labels, examples.weight * (np.diff(rows.start) > 0))
 
 
 def added(matrices: Iterable[Sparse], columns: int, ops: Operations) -> Sparse:

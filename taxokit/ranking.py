@@ -7,11 +7,10 @@ import scipy.sparse as sp
 
 from taxokit.arrays import Array, Sparse, map_arrays
 from taxokit.backend import Operations
-from taxokit.calibration import log_miss
 from taxokit.contract import Network, Scorer
 from taxokit.parts import Parts
-from taxokit.searching import BEAM, search, search_width
-from taxokit.sets import firsts, keys_of
+from taxokit.readout import best_first, gathered, log_miss, sigmoid, softmax, stretched
+from taxokit.searching import BEAM, search
 
 CANDIDATES_AT_ONCE = 2**18
 NEARLY_ONE = 1 - 1e-12
@@ -30,22 +29,22 @@ class Ranker:
 
     def top(self, rows: Sparse, beam: int, k: int, p: bool = True) -> tuple[Array, Array]:
         """The k best classes and, if ``p``, their probabilities."""
-        beam = min(beam, self.classes)
-        size = max(1, CANDIDATES_AT_ONCE // beam)  # pieces bound memory and the wait for Ctrl-C
-        if rows.n_rows <= size:
-            return self._top(rows, beam, k, p)
-        starts = range(0, rows.n_rows, size)
-        found = [self._top(rows.between(start, start + size), beam, k, p) for start in starts]
-        classes, probabilities = map(np.concatenate, zip(*found, strict=True))
-        return classes, probabilities
+        k = min(k, self.classes)
+        classes, chances = self._pieces(rows, beam, k, p)
+        if self.classes < self.leaves and k > 1 and beam < self.leaves:
+            # The beam counts leaves, so it may hold too few classes.
+            ordered = np.sort(classes, axis=1)
+            if len(short := np.flatnonzero((ordered[:, 1:] == ordered[:, :-1]).any(axis=1))):
+                classes[short], chances[short] = self.top(self.ops.take(rows, short), 2 * beam, k)
+        return classes, chances
 
     def table(self, rows: Sparse, beam: int, least: float) -> sp.csr_array:
-        """Rows by classes. A row's beam widens until its last probability is below ``least``."""
+        """Rows by classes. A row's beam widens until some probability is below ``least``."""
         chosen, found = np.arange(rows.n_rows), []
         shape = rows.n_rows, self.classes
         while True:
-            classes, p = self.top(rows, beam, beam)
-            more = (p[:, -1] >= least) & (beam < self.classes)
+            classes, p = self._pieces(rows, beam, min(beam, self.classes), True)
+            more = (np.where(p > 0, p, 1).min(axis=1) >= least) & (beam < self.leaves)
             found.append((p[~more], chosen[~more].repeat(p.shape[1]), classes[~more]))
             if not more.any():
                 break
@@ -67,63 +66,42 @@ class Ranker:
             max(total, size.max()) if self.several else size.sum(dtype=float)
         )
 
-    def _top(self, rows: Sparse, beam: int, k: int, wanted: bool) -> tuple[Array, Array]:
-        width = search_width(beam, self.classes, self.leaves)
-        classes, p = self._search(rows, beam, width, k, wanted)
+    def _pieces(self, rows: Sparse, beam: int, k: int, p: bool) -> tuple[Array, Array]:
+        """Search in pieces, which bound memory and the wait for Ctrl-C."""
+        beam = min(beam, self.leaves)
+        size = max(1, CANDIDATES_AT_ONCE // beam)
+        if rows.n_rows <= size:
+            return self._piece(rows, beam, k, p)
+        starts = range(0, rows.n_rows, size)
+        found = [self._piece(rows.between(start, start + size), beam, k, p) for start in starts]
+        classes, probabilities = map(np.concatenate, zip(*found, strict=True))
+        return classes, probabilities
+
+    def _piece(self, rows: Sparse, beam: int, k: int, wanted: bool) -> tuple[Array, Array]:
+        classes, p = self._search(rows, beam, k, wanted)
         empty = rows.start[1:] == rows.start[:-1]
         if np.count_nonzero(empty):
             common, share = self._prior
             classes[empty], p[empty] = common[:k], NEARLY_ONE * share[: p.shape[1]]
         return classes, p
 
-    def _search(
-        self, rows: Sparse, beam: int, width: int, k: int, wanted: bool
-    ) -> tuple[Array, Array]:
-        node, score, terms = search(self.ops, *self._uploaded, rows, width, self.threads)
-        outside, base = self.parts.readout
-        if base is None and self.classes == self.leaves and not wanted:
+    def _search(self, rows: Sparse, beam: int, k: int, wanted: bool) -> tuple[Array, Array]:
+        """A class that has several leaves may come again, with a probability of 0."""
+        node, score, terms = search(self.ops, *self._uploaded, rows, beam, self.threads)
+        (outside, base), forked = self.parts.readout, self.classes < self.leaves
+        if base is None and not forked and not wanted:
             return self.class_of.take(node[:, :k]), score[:, :0]
 
-        classes, rest = self.class_of.take(node), np.full((len(score), 1), -np.inf)
-        # It was fitted at the default beam, and would swamp a narrower one.
-        if outside and beam >= BEAM and width < self.leaves:
-            rest[:] = outside.base + outside.slope * score[:, -1:]
+        classes, last = self.class_of.take(node), score[:, -1:].astype(float)
         if base is not None:
             score = score - self.parts.scorer.path * log_miss(terms[..., 0]) + base
-        if self.classes < self.leaves:
-            classes, score = _gathered(classes, score)
-        if base is not None or self.classes < self.leaves:
-            order = np.argsort(-score, axis=1, kind="stable")
-            classes, score = (np.take_along_axis(each, order, 1) for each in (classes, score))
-
-        k = min(k, beam)
-        classes, p = (
-            classes[:, :k],
-            _softmax(score, rest, k) if base is None else _sigmoid(score[:, :k]),
-        )
-        p *= NEARLY_ONE
-        if width > beam and len(short := np.flatnonzero(score[:, beam - 1] == -np.inf)):
-            again = self.ops.take(rows, short), beam, min(2 * width, self.leaves)
-            classes[short], p[short] = self._search(*again, k, True)
-        return classes, p
-
-
-def _gathered(classes: Array, score: Array) -> tuple[Array, Array]:
-    """Give one of each class's leaves the sum of all their exponentials, and the others none."""
-    order = np.argsort(classes, axis=1, kind="stable")
-    classes, score = (np.take_along_axis(each, order, 1) for each in (classes, score))
-    first = np.flatnonzero(firsts(keys_of(np.arange(len(classes))[:, None], classes).ravel()))
-    sums = np.full(score.shape, -np.inf)
-    sums.flat[first] = np.logaddexp.reduceat(score.ravel(), first, dtype=float)
-    return classes, sums
-
-
-def _softmax(score: Array, rest: Array, k: int) -> Array:
-    """The first k of the softmax over some descending scores and one more."""
-    best = np.maximum(score[:, :1], rest)
-    p = np.exp(score - best)
-    return p[:, :k] / (p.sum(axis=1, keepdims=True) + np.exp(rest - best))
-
-
-def _sigmoid(score: Array) -> Array:
-    return np.exp(-np.logaddexp(0, -score))
+        if forked or base is not None:
+            classes, score = (gathered if forked else best_first)(classes, score)
+        if base is not None:
+            p = sigmoid(score)
+        elif outside and beam >= BEAM:  # it was fitted at the default, and would swamp a narrower
+            rest = outside.base + outside.slope * last if beam < self.leaves else last - np.inf
+            p = stretched(softmax(score, rest), outside)
+        else:
+            p = softmax(score, last - np.inf)
+        return classes[:, :k], p[:, :k] * NEARLY_ONE

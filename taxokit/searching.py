@@ -19,8 +19,3 @@ def search(
     if len(node):
         ops.search(net, scorer, Sparse(*map(ops.upload, rows)), threads, out)
     return Found(*map(ops.download, out))
-
-
-def search_width(beam: int, classes: int, leaves: int) -> int:
-    """How many leaves to search for. Where classes have several, a beam needs more."""
-    return min(leaves, beam if classes == leaves else 2 * beam)

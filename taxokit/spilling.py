@@ -62,7 +62,8 @@ class Spill(Sequence[Examples]):
 
 def in_blocks(chunks: Iterator[Examples], rng: np.random.Generator) -> Spill:
     """Store chunks of any size as shuffled blocks of about a shard each."""
-    spill, waiting, size = Spill(), [], 0
+    spill, size = Spill(), 0
+    waiting: list[Examples] = []
 
     def flush() -> None:
         block = joined(waiting)

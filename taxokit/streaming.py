@@ -87,8 +87,8 @@ class Stream:
                     "With no y, X must be a labelled file, or chunks that are each a tuple (X, y) "
                     "or (X, y, sample_weight)."
                 )
-            X, y, weight = (*chunk, None)[:3]
-            if rows := len(X) if isinstance(X, list) else np.shape(X)[0]:
+            X, y, weight = chunk[0], chunk[1], chunk[2] if len(chunk) == 3 else None
+            if rows := X.shape[0] if hasattr(X, "shape") else len(X):
                 yield number, X, y, checked_weights(weight, rows)
 
     def _learn_words(self, chunks: Iterable[tuple[int, Any, Any, Any]]) -> int:

@@ -12,7 +12,7 @@ from taxokit.contract import Network, Rule, Scorer, Steps, Weights, trust
 from taxokit.course import HELD_VISITS, Epoch, Leg, Part, State, legs
 from taxokit.methods import Method
 from taxokit.problem import Held, Problem
-from taxokit.searching import BEAM, search, search_width
+from taxokit.searching import BEAM, search
 from taxokit.sets import keys_of, locate
 from taxokit.steps import Stepper
 from taxokit.task import Examples, Run, Task
@@ -159,27 +159,39 @@ class Training:
 
     def _validate(self, unseen: Examples, traits: Array) -> float:
         """Calibrate on rows that the model has not seen, and return its accuracy on them."""
-        ops, (router, pattern, sums, *_), state = self.ops, self.problem, self.state
-        scorer = self.scorer(traits, ops.centroids(pattern, sums))
-        leaves = len(router.leaves.index)
-        width = search_width(BEAM, int(np.count_nonzero(router.copies)), leaves)
-        uploaded = self.stepper.net, map_arrays(ops.upload, scorer)
-        found = search(ops, *uploaded, unseen.rows, width, self.run.threads)
-        terms = calibration.candidate_terms(found, trust(scorer, unseen.rows), traits)
+        state, method, weight = self.state, self.method, unseen.weight
+        centroids = self.ops.upload(self.ops.centroids(self.problem.pattern, self.problem.sums))
+        terms, true, classes = self._candidates(unseen, traits, centroids)
+        if method.calibrated and self.task.several:
+            state.calibration = calibration.calibrate_several(terms, true, weight)
+        elif method.calibrated:
+            state.calibration = calibration.calibrate_ranking(terms, true, weight, method)
+            if true.shape[1] < len(self.problem.router.leaves.index):
+                terms, true, classes = self._candidates(unseen, traits, centroids)
+                factors = state.calibration.factors
+                state.calibration = calibration.calibrate_outside(
+                    terms, true, weight, factors, classes
+                )
+        answers = (terms @ state.calibration.factors).argmax(axis=1)
+        return float(true[np.arange(len(true)), answers].mean())
+
+    def _candidates(self, unseen: Examples, traits: Array, centroids: Array) -> tuple[Array, ...]:
+        """The terms of the leaves that the search finds, which of those are true, and their places."""
+        router, (rows, labels, _) = self.problem.router, unseen
+        width = min(BEAM, len(router.leaves.index))
+        scorer = self.scorer(traits, centroids)
+        scorer = scorer._replace(offset=self.ops.upload(scorer.offset))
+        found = search(self.ops, self.stepper.net, scorer, rows, width, self.run.threads)
+        terms = calibration.candidate_terms(found, trust(scorer, rows), traits)
         if not np.isfinite(terms).all():
             raise self.diverged()
-
-        rows, labels = np.arange(len(terms)), unseen.labels
-        answers = keys_of(rows[:, None], router.plan.origin[found.node])
-        true, _ = locate(answers, np.sort(keys_of(owners(labels.start), labels.index)))
-        if self.method.calibrated and self.task.several:
-            state.calibration = calibration.calibrate_several(terms, true, unseen.weight)
-        elif self.method.calibrated:
-            whole = width == leaves
-            state.calibration = calibration.calibrate(
-                terms, true, unseen.weight, self.method, whole
-            )
-        return float(true[rows, (terms @ state.calibration.factors).argmax(axis=1)].mean())
+        place = router.plan.origin[found.node]
+        answers = keys_of(np.arange(len(terms))[:, None], place)
+        return (
+            terms,
+            locate(answers, np.sort(keys_of(owners(labels.start), labels.index)))[0],
+            place,
+        )
 
     def _weights(self) -> Weights:
         return map_arrays(self.ops.download, self.stepper.net.weights)

@@ -1,64 +1,31 @@
-"""Continues a trained model: with more rows, or on a revised taxonomy."""
+"""Continues a trained model with more rows."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 
-from taxokit.arrays import Array, Sparse, owners
-from taxokit.carrying import Move, carry, leaf_sums
-from taxokit.contract import Layout, Network, Weights
+from taxokit.arrays import Array, owners
+from taxokit.carrying import Move, carried, leaf_sums
+from taxokit.contract import Weights
+from taxokit.descriptions import favoured, real_sizes
 from taxokit.grafting import graft
 from taxokit.inputs import Given
-from taxokit.labels import find_nodes
 from taxokit.learning import Learnt, train
 from taxokit.methods import Method
 from taxokit.parts import Parts, assemble
 from taxokit.problem import Problem, added
+from taxokit.rehearsal import rehearsed
 from taxokit.routing import Router
+from taxokit.spilling import joined
 from taxokit.task import Census, Examples, Run, Task
-from taxokit.taxonomy import Node, Taxonomy
-from taxokit.weights import initial_sums, initial_weights
+from taxokit.weights import initial_sums
 from taxokit.widening import widen
 
-EXPERIENCE = Weights(root=0.01, layers=0.01, outputs=0.01, bias=0.1, shortcut=0.1)
+EXPERIENCE = Weights(root=0.3, layers=1, outputs=10, bias=10, shortcut=10)
 """A file has no optimiser's sums. Each old row that a weight met is taken to have added this."""
 
-
-def revised(
-    parts: Parts, taxonomy: Taxonomy, renamed: Mapping[Node, Node | None], run: Run
-) -> Parts:
-    if strays := [node for node in renamed if node not in parts.taxonomy]:
-        raise ValueError(f"renamed has {strays[0]!r}, which is not in the model's taxonomy.")
-    old = [parts.taxonomy.nodes[at] for at in parts.classes.node.tolist()]
-    labels = np.fromiter(map(renamed.get, old, old), object, len(old))
-    if not len(kept := np.flatnonzero(labels != None)):  # noqa: E711
-        raise ValueError("The revision removes every class.")
-    if lost := [node for node in old if node not in taxonomy and node not in renamed]:
-        raise ValueError(
-            f"The revised taxonomy lacks {len(lost):,} of the classes, such as {lost[0]!r}. "
-            "Call revise with renamed={class: its new id, or None to remove it}."
-        )
-    place = np.zeros(len(old), np.int64)
-    place[kept] = find_nodes(labels[kept], taxonomy, "renamed")
-    sizes = np.bincount(place, parts.classes.size, len(taxonomy.tree))
-    learnt = Learnt(*parts[3:], place[parts.classes.of_leaf])
-    if len(kept) < len(old):
-        plan, nodes = graft(parts.net.layout, learnt.place, place[:0], taxonomy)
-        move = Move(nodes, np.arange(len(parts.net.weights.root)))
-        net, sums = _moved(parts, plan.layout, move, [], run)
-        centroids = run.ops.centroids(net.pattern, sums)
-        run.ops.narrow(centroids)
-        lengths = np.zeros(len(parts.net.layout.parent), np.float32)
-        lengths[np.diff(parts.net.layout.first) == 0] = parts.recipe.lengths
-        learnt = learnt._replace(
-            net=net,
-            scorer=parts.scorer._replace(offset=parts.scorer.offset[nodes], centroids=centroids),
-            recipe=parts.recipe._replace(lengths=lengths[nodes[plan.leaves]]),
-            place=plan.origin[plan.leaves],
-        )
-    kind = _kind(parts, taxonomy, place[kept])
-    return assemble(taxonomy, parts.reader, kind, sizes, parts.classes.total, learnt)
+EPOCHS = 2
+"""For fewer rows than the model has had. More would overfit them."""
 
 
 def extended(
@@ -72,52 +39,39 @@ def extended(
     examples = Examples(rows, given.labels, given.weight)
     census = Census.of(examples, len(taxonomy.tree))
     before = np.bincount(node + 1, size, len(taxonomy.tree))
-    sizes, new = (
-        before + census.class_weight,
-        np.flatnonzero((census.class_rows > 0) & (before == 0)),
-    )
+    new, sizes = np.flatnonzero(census.class_rows * (before == 0)), before + census.class_weight
 
     plan, nodes = graft(parts.net.layout, node[of_leaf] + 1, new, taxonomy)
     router, move = Router(plan, len(sizes)), Move(nodes, features)
-    more = [router.by_leaf(examples, len(features), run.ops)] if len(parts.net.pattern.node) else []
-    (_, pattern, weights), sums = _moved(parts, plan.layout, move, more, run)
-    problem = Problem(router, pattern, sums, router.traits(sizes), router.data(examples))
-    sums = _experience(problem, weights, router.totals(before), method)
+    old = values = leaf_sums(parts, move)
+    if len(parts.net.pattern.node):
+        values = added([old, router.by_leaf(examples, len(features), run.ops)], len(nodes), run.ops)
+    (_, pattern, weights), sums = carried(parts, plan.layout, move, values, run)
+    # A stand-in has one label, and with several would count against the others.
+    if old.value.any() and not several:
+        count, usual = min(census.rows, round(total)), census.nonzeros / census.rows
+        more = rehearsed(old, plan.origin, before[plan.origin], count, usual, run.rng(4))
+        examples = joined([examples, more])
 
-    # The new rows are trained on as they would have been among all the others.
-    everything = round(total) + census.rows
-    usual = method.pace(everything, max(1, everything * census.nonzeros // census.rows))
-    size = method.batch_size or min(usual[1], max(1, census.rows // 8))
-    settings = replace(method, epochs=epochs or usual[0], batch_size=size)
-    task = Task(taxonomy, [examples], census, len(features), several)
-    learnt = train(task, problem, settings, run, (weights, sums))
+    task = Task.of(taxonomy, [examples], len(features), several)
+    problem = Problem(router, pattern, sums, router.traits(sizes), router.data(examples))
+    start = weights, _experience(problem, weights, router.totals(before), method)
+    learnt = train(task, problem, _paced(method, epochs, census, total), run, start)
 
     grown = problem.traits[:, 0] - router.traits(before)[:, 0] * (nodes >= 0)
     offset = parts.scorer.offset[nodes] * (nodes >= 0) + parts.recipe.size_factor * grown
-    done = len(parts.history)
-    learnt = learnt._replace(
-        scorer=parts.scorer._replace(
-            offset=offset.astype(np.float32), centroids=learnt.scorer.centroids
-        ),
-        readout=parts.readout,
-        history=[*parts.history, *(e._replace(epoch=done + e.epoch) for e in learnt.history)],
-        recipe=parts.recipe._replace(method=method, lengths=learnt.recipe.lengths),
-    )
-    kind = _kind(parts, taxonomy, learnt.place)
+    learnt = _following(parts, learnt, method, offset.astype(np.float32))
+    kind, sizes = parts.classes.labels.dtype, real_sizes(sizes, given.described, taxonomy)
+    learnt = favoured(learnt, sizes, before)
     return assemble(taxonomy, reader, kind, sizes, total + census.weight, learnt)
 
 
 def _continued(parts: Parts, method: Method | None) -> Method:
-    if parts.recipe.method is None and not parts.recipe.lengths.any() and method is None:
-        raise ValueError(
-            "This model cannot go on learning. If it had your own loss or schedule, which no file "
-            "holds, pass its Method again as method=."
-        )
     method = method or parts.recipe.method
     if not isinstance(method, Method):
         raise ValueError(
-            "This model's method is not in its file, which holds no code. Pass it again, as in "
-            "method=taxokit.Method(loss=...)."
+            "partial_fit continues the network's methods only. If this one had your own loss or "
+            "schedule, which no file holds, pass its Method again as method=."
         )
     if method.loss.softmax != parts.scorer.softmax:
         raise ValueError(
@@ -126,15 +80,13 @@ def _continued(parts: Parts, method: Method | None) -> Method:
     return method
 
 
-def _moved(
-    parts: Parts, layout: Layout, move: Move, more: list[Sparse], run: Run
-) -> tuple[Network, Array]:
-    """The old weights on the pattern of the old rows and some more, and that pattern's sums."""
-    values = added([leaf_sums(parts, move), *more], len(layout.parent), run.ops)
-    pattern, sums = run.ops.grow_pattern(layout, values, run.threads)
-    weights = initial_weights(layout, len(move.feature), len(sums), 0, run.rng(1))
-    carry(parts.net, move, layout, pattern, weights)
-    return Network(layout, pattern, weights), sums
+def _paced(method: Method, epochs: int | None, census: Census, rows_before: float) -> Method:
+    """Batches as they would be among all the rows, but several to an epoch."""
+    rows = round(rows_before) + census.rows
+    usual, size = method.pace(rows, max(1, rows * census.nonzeros // census.rows))
+    size = method.batch_size or min(size, max(1, census.rows // 8))
+    usual = EPOCHS if method.epochs is None and census.rows < rows_before else usual
+    return replace(method, epochs=epochs or usual, batch_size=size)
 
 
 def _experience(problem: Problem, weights: Weights, under: Array, method: Method) -> Weights:
@@ -143,9 +95,7 @@ def _experience(problem: Problem, weights: Weights, under: Array, method: Method
     shortcut = mass * (weights.shortcut != 0)
     root = np.full(len(weights.root), under[0] / len(weights.root))
     if len(mass):
-        root = shortcut.take(pattern.start[:-1], mode="clip") + mass.take(
-            pattern.start[:-1], mode="clip"
-        )
+        root = mass.take(pattern.start[:-1], mode="clip")
     met = Weights(root, under[owners(layout.layer)], under, under, shortcut)
     sums = initial_sums(weights, method.optimiser.start)
     for group, rows, each in zip(sums, met, EXPERIENCE, strict=True):
@@ -153,12 +103,12 @@ def _experience(problem: Problem, weights: Weights, under: Array, method: Method
     return sums
 
 
-def _kind(parts: Parts, taxonomy: Taxonomy, places: Array) -> np.dtype:
-    """The labels' dtype, unless it cannot hold these nodes."""
-    kind = parts.classes.labels.dtype
-    nodes = list(map(taxonomy.nodes.__getitem__, (places - 1).tolist()))
-    try:
-        fits = np.array(nodes, kind.kind if kind.kind in "UT" else kind).tolist() == nodes
-    except (ValueError, OverflowError):
-        fits = False
-    return kind if fits else np.dtype(object)
+def _following(parts: Parts, learnt: Learnt, method: Method, offset: Array) -> Learnt:
+    """What was learnt, with the old model's calibration and history."""
+    done = len(parts.history)
+    return learnt._replace(
+        scorer=parts.scorer._replace(offset=offset, centroids=learnt.scorer.centroids),
+        readout=parts.readout,
+        history=[*parts.history, *(e._replace(epoch=done + e.epoch) for e in learnt.history)],
+        recipe=parts.recipe._replace(method=method, lengths=learnt.recipe.lengths),
+    )
