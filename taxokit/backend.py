@@ -27,7 +27,7 @@ BORROWED = ("shortcut", "loss", "update_shortcut", "search", "grow_pattern")
 """Optional operations. The reference's version serves where one is missing."""
 SET_UP = ("trim", "by_leaf", "without", "centroids", "narrow")
 """Optional operations on host arrays. The core's function of that name serves for a missing one."""
-EXTRAS = ("train", "feed", "read", "survey", "take", "free_bytes", "interruptible")
+EXTRAS = ("train", "feed", "read", "survey", "take", "free_bytes", "interruptible", "halves")
 """What the core uses only if it is there."""
 
 
@@ -65,6 +65,10 @@ class Operations(Protocol):
 
     interruptible: bool
     """Whether Ctrl-C can stop ``train`` between steps. If so, it is given whole epochs."""
+
+    halves: bool
+    """Whether ``search`` can read a loaded model where it lies. If so, its weights and centroids
+    may all be float16, viewed as uint16, and any array of the network or scorer read-only."""
 
     def use_device(self, number: int) -> AbstractContextManager[Any]:
         """What to run each operation in for ``backend="name:number"``. Raises if there is none."""

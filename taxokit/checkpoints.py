@@ -7,19 +7,22 @@ import zlib
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
 
 import numpy as np
 
-from taxokit.arrays import map_arrays
+from taxokit import sealing
+from taxokit.arrays import Array, map_arrays
 from taxokit.atomic import replacing
-from taxokit.calibration import Calibration, Outside, Readout
+from taxokit.calibration import COPIES, Calibration
 from taxokit.contract import Weights
-from taxokit.course import Epoch, State
-from taxokit.methods import Method
+from taxokit.course import State
+from taxokit.mapping import content_of
+from taxokit.methods import Method, check_count
+from taxokit.settings import factor, history_from_json, number, readout_from_json
 from taxokit.task import Run, Task
 
 VERSION = 1
+STAMP = "checkpoint"
 SECONDS_BETWEEN = 10.0
 SPARED = 20
 """Between checkpoints, train for at least this many times as long as the last took to write."""
@@ -31,7 +34,7 @@ class CheckpointError(ValueError):
 
 class Checkpoint:
     def __init__(self, path: str | os.PathLike[str], task: Task, method: Method, run: Run) -> None:
-        self.path, self.due = Path(path), 0.0
+        self.path, self.due, self.several = Path(path), 0.0, task.several
         data = _digest(task.validation or (), 0)
         for shard in task.shards:
             data = _digest(map_arrays(run.ops.download, shard), data)
@@ -55,9 +58,10 @@ class Checkpoint:
         began = time.monotonic()
         about = {"identity": self.identity, "state": asdict(state), "best": best is not None}
         text = json.dumps(about, default=np.ndarray.tolist).encode()
+        arrays = _named(weights, sums, best) | {"about": np.frombuffer(text, np.uint8)}
         # A killed run leaves its draft behind. With one name, the next run reuses it.
         with replacing(self.path, draft=f".{self.path.name}.part") as file:
-            np.savez(file, *weights, *sums, *(best or ()), about=np.frombuffer(text, np.uint8))
+            sealing.write(file, arrays, STAMP, VERSION)
         now = time.monotonic()
         self.due = now + max(SECONDS_BETWEEN, SPARED * (now - began))
 
@@ -66,16 +70,18 @@ class Checkpoint:
         if not self.path.exists():
             return None
         try:
-            with np.load(self.path) as file:
-                about = json.loads(file["about"].tobytes())
-                self._check(about["identity"])
-                best = map_arrays(np.empty_like, weights) if about["best"] else None
-                for number, array in enumerate((*weights, *sums, *(best or ()))):
-                    array[...] = file[f"arr_{number}"]
-                return _state(**about["state"]), best
+            arrays, _, expected = sealing.read(content_of(self.path), STAMP)
+            if sealing.checksum(arrays) != expected:
+                raise ValueError("its checksum does not match")
+            about = json.loads(arrays["about"].tobytes())
+            self._check(dict(about["identity"]))
+            best = map_arrays(np.empty_like, weights) if about["best"] else None
+            for name, array in _named(weights, sums, best).items():
+                np.copyto(array, arrays[name].reshape(array.shape), casting="no")
+            return _state(about["state"], self.several), best
         except CheckpointError:
             raise
-        except (ValueError, LookupError, TypeError, EOFError, BadZipFile) as error:
+        except sealing.MALFORMED as error:
             raise CheckpointError(
                 f"{self.path} is not a checkpoint, or is corrupt. Delete it or choose another path."
             ) from error
@@ -96,8 +102,20 @@ def _digest(value: Any, total: int) -> int:
     return total
 
 
-def _state(calibration: Any, history: list[Any], **numbers: Any) -> State:
-    factors, (outside, base) = calibration
-    readout = Readout(outside and Outside(*outside), base)
-    lines = [Epoch(*line) for line in history]
-    return State(Calibration(np.array(factors), readout), history=lines, **numbers)
+def _named(weights: Weights, sums: Weights, best: Weights | None) -> dict[str, Array]:
+    groups = {"weights": weights, "sums": sums} | ({"best": best} if best else {})
+    return {f"{group}.{name}": a for group in groups for name, a in groups[group]._asdict().items()}
+
+
+def _state(fields: dict[str, Any], several: bool) -> State:
+    factors, readout = fields["calibration"]
+    factors, readout = np.array(list(map(factor, factors))), readout_from_json(*readout)
+    loss, right, weight = (number("a total", total) for total in fields["totals"])
+    counts = ("leg", "rows_in_leg", "rows_done")
+    leg, in_leg, done = (check_count(name, fields[name], 0, 2**53) for name in counts)
+    fits = len(factors) == COPIES + 1 and several == (readout.base is not None)
+    if not fits or weight < 0 or (in_leg and not weight):
+        raise ValueError("the state is not one that this run can be in")
+    first_loss, history = number("a loss", fields["first_loss"]), fields["history"]
+    progress = leg, in_leg, done, first_loss, [loss, right, weight]
+    return State(Calibration(factors, readout), *progress, history_from_json(history))

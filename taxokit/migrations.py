@@ -17,7 +17,9 @@ LENGTH_POWER = 0.75
 
 def _from_1(arrays: dict[str, Array]) -> dict[str, Array]:
     """Format 1 kept nothing for ``partial_fit``, so that is estimated. No prediction changes."""
-    arrays, about = dict(arrays), json.loads(arrays["about"].tobytes())
+    # Copied, since programs that wrote this format were free to overwrite an open file.
+    arrays = {name: np.array(array) for name, array in arrays.items()}
+    about = json.loads(arrays["about"].tobytes())
     prior, leaf = arrays.pop("prior"), arrays.pop("class_leaf")
     if not np.array_equal(np.sort(leaf), np.flatnonzero(arrays["children"] == 0)):
         raise ValueError("the classes do not match the layout")

@@ -1,11 +1,15 @@
 """The shortcut's sparsity pattern, and the centroids that share it."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 
-from taxokit.arrays import Array, Sparse, offsets, owners, pieces
+from taxokit.arrays import Array, Sparse, owners, pieces
 from taxokit.contract import Layout, Pattern
+from taxokit.sets import distinct, firsts
 
 MAX_ENTRIES = 2**31 - 2
+LINKED_AT_ONCE = 2**17  # the passes over these stay in cache
 
 
 def by_leaf(rows: Sparse, features: int, leaf: Array, weight: Array) -> Sparse:
@@ -22,22 +26,54 @@ def check_size(entries: int) -> int:
     return entries
 
 
-def link(layout: Layout, start: Array, node: Array) -> Pattern:
-    """Point each entry at its children's. Raises ValueError unless the entries form a pattern."""
-    feature = owners(start)
-    keys = entry_keys(layout, feature, node)
-    child = node > 0
-    wanted = entry_keys(layout, feature[child], layout.parent[node[child]])
-    parent = np.searchsorted(keys, wanted)
-    if (np.diff(keys) <= 0).any() or (keys[parent] != wanted).any():
-        raise ValueError("the shortcut's entries are out of order, or one lacks its parent")
-    children = np.bincount(parent, minlength=len(node))
-    if ((children > 0) != (np.diff(layout.first) > 0)[node]).any():
-        raise ValueError("an inner entry of the shortcut has no children")
-    below = offsets(children)
-    below[:-1] += np.cumsum(~child)
-    below[-1] = len(node)
-    return Pattern(start.astype(np.int32), node.astype(np.int32), below.astype(np.int32))
+def link(layout: Layout, start: Array, node: Array, below: Array = None) -> Pattern:
+    """Point each entry at its children's, or check the pointers that are given.
+
+    Raises ValueError unless the entries form a pattern.
+    """
+    given, node = below is not None, node.astype(np.int32, copy=False)
+    below = below if given else np.full(len(node) + 1, len(node), np.int32)
+    code = 2 * layout.parent + (np.diff(layout.first) > 0)  # one look-up serves for both
+    roots = start[:-1][np.diff(start) > 0]
+
+    def piece(first: int, stop: int) -> None:
+        at = slice(roots[first], roots[stop] if stop < len(roots) else len(node))
+        found = _below(code, roots[first:stop] - at.start, node[at]) + np.int32(at.start)
+        if not given:
+            below[at] = found
+        elif not np.array_equal(below[at], found):
+            raise ValueError("the shortcut's pointers do not match its entries")
+
+    if start[-1] != len(node) or below[-1] != len(node):
+        raise ValueError("the shortcut's size does not match its entries")
+    cuts = distinct(np.searchsorted(roots, np.r_[0 : len(node) : LINKED_AT_ONCE, len(node)]))
+    with ThreadPoolExecutor(2, "taxokit") as pool:
+        list((pool.map if len(cuts) > 2 else map)(piece, cuts[:-1], cuts[1:]))
+    return Pattern(start.astype(np.int32), node, below)
+
+
+def _below(code: Array, roots: Array, node: Array) -> Array:
+    """The entries fall into runs of siblings, which come in the order of their parents' entries."""
+    falls = node[1:] <= node[:-1]
+    ordered = np.count_nonzero(falls) == len(roots) - 1 and falls[roots[1:] - 1].all()
+    if not ordered or node[roots].any() or node.max() >= len(code):
+        raise ValueError("the shortcut's entries are out of order or range")
+    code = code.take(node)
+    parent, inner = code >> 1, (code & 1).astype(bool)
+    runs = np.flatnonzero(np.append(firsts(parent), True))
+    # An entry's children come after one run for each root so far, and each inner entry before it.
+    passed = np.empty(len(node), np.intp)
+    passed[1:], passed[roots] = inner[:-1], 1
+    below = runs.astype(np.int32).take(np.cumsum(passed, out=passed), mode="clip")
+    inner = np.flatnonzero(inner)
+    if not (
+        len(runs) == len(roots) + len(inner) + 1
+        and passed[-1] == len(runs) - 1
+        and (below[roots] == roots + 1).all()
+        and (parent.take(below.take(inner), mode="clip") == node.take(inner)).all()
+    ):
+        raise ValueError("an entry of the shortcut lacks its parent, or an inner one its children")
+    return below
 
 
 def entry_keys(layout: Layout, feature: Array, node: Array) -> Array:

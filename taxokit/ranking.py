@@ -5,12 +5,13 @@ from functools import cached_property
 import numpy as np
 import scipy.sparse as sp
 
-from taxokit.arrays import Array, Sparse, map_arrays
+from taxokit.arrays import Array, Sparse
 from taxokit.backend import Operations
 from taxokit.calibration import log_miss
 from taxokit.contract import Network, Scorer
+from taxokit.mapping import check_intact
 from taxokit.parts import Parts
-from taxokit.searching import BEAM, search, search_width
+from taxokit.searching import BEAM, search, search_width, upload_model
 from taxokit.sets import firsts, keys_of
 
 CANDIDATES_AT_ONCE = 2**18
@@ -30,6 +31,7 @@ class Ranker:
 
     def top(self, rows: Sparse, beam: int, k: int, p: bool = True) -> tuple[Array, Array]:
         """The k best classes and, if ``p``, their probabilities."""
+        check_intact(self.parts.net.weights.bias)
         beam = min(beam, self.classes)
         size = max(1, CANDIDATES_AT_ONCE // beam)  # pieces bound memory and the wait for Ctrl-C
         if rows.n_rows <= size:
@@ -55,8 +57,7 @@ class Ranker:
 
     @cached_property
     def _uploaded(self) -> tuple[Network, Scorer]:
-        upload = self.ops.upload
-        return map_arrays(upload, self.parts.net), map_arrays(upload, self.parts.scorer)
+        return upload_model(self.ops, self.parts.net, self.parts.scorer)
 
     @cached_property
     def _prior(self) -> tuple[Array, Array]:

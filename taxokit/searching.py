@@ -2,11 +2,24 @@
 
 import numpy as np
 
-from taxokit.arrays import Sparse
+from taxokit.arrays import Array, Sparse, aligned, map_arrays
 from taxokit.backend import Operations
 from taxokit.contract import Found, Network, Scorer
 
 BEAM = 10
+
+
+def upload_model(ops: Operations, net: Network, scorer: Scorer) -> tuple[Network, Scorer]:
+    """Upload a model for ``search``. A loaded one's float16 is widened only if it has to be."""
+    halves = all(array.dtype == np.float16 for array in (*net.weights, scorer.centroids))
+    in_place = halves and getattr(ops, "halves", False)
+
+    def upload(array: Array) -> Array:
+        if array.dtype == np.float16:
+            return ops.upload(array.view(np.uint16) if in_place else _widened(array))
+        return ops.upload(array if in_place or array.flags.writeable else array.copy())
+
+    return map_arrays(upload, net), map_arrays(upload, scorer)
 
 
 def search(
@@ -24,3 +37,9 @@ def search(
 def search_width(beam: int, classes: int, leaves: int) -> int:
     """How many leaves to search for. Where classes have several, a beam needs more."""
     return min(leaves, beam if classes == leaves else 2 * beam)
+
+
+def _widened(halves: Array) -> Array:
+    result = aligned(1, halves.size).reshape(halves.shape)
+    result[...] = halves
+    return result

@@ -1,84 +1,68 @@
-"""The model file: safetensors, with a version and a checksum, written atomically."""
+"""The model file: named arrays with a version and a checksum, written atomically."""
 
-import json
+import io
 import os
-import zlib
-from pathlib import Path
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
-import numpy as np
-import safetensors.numpy
-from safetensors import SafetensorError
-
+from taxokit import sealing
 from taxokit.arrays import Array
 from taxokit.atomic import replacing
+from taxokit.mapping import ModelFileError as ModelFileError
+from taxokit.mapping import content_of
 from taxokit.migrations import MIGRATIONS
-from taxokit.packing import pack, unpack
+from taxokit.packing import pack
 from taxokit.parts import Parts
+from taxokit.unpacking import unpack
 
 VERSION = 2
-
-
-class ModelFileError(ValueError):
-    """A file is not a model that this version can open."""
+STAMP = "taxokit"
 
 
 def write(parts: Parts, path: str | os.PathLike[str]) -> None:
     with replacing(path) as file:
-        file.write(encode(parts))
+        sealing.write(file, pack(parts), STAMP, VERSION)
 
 
 def read(path: str | os.PathLike[str]) -> Parts:
-    return decode(Path(path).read_bytes(), os.fspath(path))
+    return decode(content_of(path), os.fspath(path))
 
 
 def encode(parts: Parts) -> bytes:
     return seal(pack(parts))
 
 
-def seal(arrays: dict[str, Array], version: int = VERSION) -> bytes:
-    stamp = np.array([version, _checksum(arrays)], np.uint32)
-    return safetensors.numpy.save({**arrays, "taxokit": stamp})
+def seal(arrays: sealing.Arrays, version: int = VERSION) -> bytes:
+    file = io.BytesIO()
+    sealing.write(file, arrays, STAMP, version)
+    return file.getvalue()
 
 
-def decode(content: bytes, name: str = "The model") -> Parts:
+def decode(content: Any, name: str = "The model") -> Parts:
+    """The weights stay in the buffer, as float16."""
     try:
-        arrays = safetensors.numpy.load(content)
-    except (SafetensorError, KeyError, ValueError) as error:
-        raise ModelFileError(f"{name} {_unreadable(content)}.") from error
-    stamp = arrays.pop("taxokit", None)
-    if stamp is None or stamp.shape != (2,) or stamp.dtype != np.uint32:
-        raise ModelFileError(f"{name} is corrupt, or is not a taxokit model.")
-    if stamp[0] > VERSION:
+        arrays, version, expected = sealing.read(content, STAMP)
+    except ValueError as error:
+        raise ModelFileError(f"{name} {error}.") from error
+    if version > VERSION:
         raise ModelFileError(
-            f"{name} has the newer format {stamp[0]}, and this taxokit reads up to {VERSION}. "
+            f"{name} has the newer format {version}, and this taxokit reads up to {VERSION}. "
             "Upgrade taxokit."
         )
-    if not stamp[0] or stamp[1] != _checksum(arrays):
-        raise ModelFileError(f"{name} is corrupt: its checksum does not match.")
-    try:
-        for version in range(stamp[0], VERSION):
-            arrays = MIGRATIONS[version](arrays)
-        return unpack(arrays)
-    except (ValueError, TypeError, LookupError, OverflowError, RecursionError) as error:
-        raise ModelFileError(f"{name} is corrupt: {error}.") from error
+    # Unpacking trusts nothing, so it need not wait for the checksum.
+    with ThreadPoolExecutor(1, "taxokit") as pool:
+        checksum = pool.submit(sealing.checksum, arrays)
+        try:
+            return _migrated(arrays, version)
+        except sealing.MALFORMED as error:
+            problem = f"{error} is missing" if isinstance(error, KeyError) else error
+            raise ModelFileError(f"{name} is corrupt: {problem}.") from error
+        finally:
+            if not version or checksum.result() != expected:
+                raise ModelFileError(f"{name} is corrupt: its checksum does not match.") from None
 
 
-def _checksum(arrays: dict[str, Array]) -> int:
-    total = 0
-    for name, array in sorted(arrays.items()):
-        total = zlib.crc32(f"{name} {array.dtype} {array.shape}".encode(), total)
-        total = zlib.crc32(array, total)
-    return total
-
-
-def _unreadable(content: bytes) -> str:
-    """Why safetensors refused it. The format is 8 bytes of length, a JSON header, and the data."""
-    if content[8:9] not in (b"{", b""):
-        return "is corrupt, or is not a taxokit model"
-    end = 8 + int.from_bytes(content[:8], "little")
-    try:
-        if end <= len(content):
-            end += max(entry["data_offsets"][1] for entry in json.loads(content[8:end]).values())
-    except (ValueError, TypeError, LookupError, RecursionError):
-        return "is corrupt: its header cannot be read"
-    return "is cut off" if end > len(content) else "is corrupt: its header does not match its data"
+def _migrated(arrays: dict[str, Array], version: int) -> Parts:
+    for older in range(version, VERSION):
+        arrays = MIGRATIONS[older](arrays)
+    return unpack(arrays)

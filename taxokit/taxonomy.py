@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from taxokit.arrays import Array, offsets
-from taxokit.cycles import check_shape, closing_edges, first_copies
+from taxokit.cycles import MAX_DEPTH, check_shape, closing_edges, first_copies
 from taxokit.segments import PathIndex, is_blank
 from taxokit.trees import breadth_first, depths
 
@@ -52,15 +52,16 @@ class Taxonomy:
         if not len(nodes):
             raise ValueError("The taxonomy is empty.")
         nodes = _plain_nodes(nodes)
-        links = first_copies(np.asarray(links, np.int64).reshape(-1, 2), len(nodes))
-        check_shape(nodes, links)
-
-        parent = np.zeros(len(nodes) + 1, np.int64)
-        children, first_edge = np.unique(links[:, 1], return_index=True)
-        parent[0], parent[children + 1] = -1, links[first_edge, 0] + 1
-        order, self.tree = breadth_first(parent)
-        self.nodes: tuple[Node, ...] = tuple(map(nodes.__getitem__, (order[1:] - 1).tolist()))
-        self.links: Array = np.argsort(order[1:])[links].astype(np.int32)
+        links = np.asarray(links, np.int64).reshape(-1, 2)
+        self.tree = _first_parents(links, len(nodes))
+        if not _is_compiled(self.tree, len(links)):
+            links = first_copies(links, len(nodes))
+            check_shape(nodes, links)
+            order, self.tree = breadth_first(self.tree)
+            nodes = list(map(nodes.__getitem__, (order[1:] - 1).tolist()))
+            links = np.argsort(order[1:])[links]
+        self.nodes: tuple[Node, ...] = tuple(nodes)
+        self.links: Array = links.astype(np.int32)
         self.names: dict[Node, str] = {} if names is None else self._own(dict(names))
         self.dropped: list[tuple[Node, Node]] = []
 
@@ -243,6 +244,18 @@ def as_taxonomy(tree: Any) -> Taxonomy:
             f"networkx DiGraph or a file's path, not {tree!r}."
         )
     return Taxonomy.from_edges(np.asarray(tree, object) if hasattr(tree, "columns") else tree)
+
+
+def _first_parents(links: Array, nodes: int) -> Array:
+    edge = np.full(nodes, len(links))
+    np.minimum.at(edge, links[:, 1], np.arange(len(links)))
+    return np.append(-1, np.append(links[:, 0] + 1, 0)[edge]).astype(np.int32)
+
+
+def _is_compiled(tree: Array, edges: int) -> bool:
+    """Whether this is all of a taxonomy, and breadth first already, as one from a file is."""
+    ordered = (np.diff(tree) >= 0).all() and (tree < np.arange(len(tree))).all()
+    return bool(ordered and np.count_nonzero(tree > 0) == edges and depths(tree)[-1] <= MAX_DEPTH)
 
 
 def _grouped(keys: Array, values: Array, nodes: int) -> tuple[Array, Array]:

@@ -9,11 +9,17 @@ import pytest
 import safetensors.numpy
 
 import taxokit
-from taxokit import ModelFileError, storage
-from taxokit.packing import pack
+from taxokit import ModelFileError, packing, storage
 from tests import toy
 
 X, y = toy.make()
+
+
+def stored(model):
+    """The arrays of its file, as the safetensors library reads them."""
+    arrays = safetensors.numpy.load(storage.encode(model._parts))
+    del arrays["taxokit"]
+    return arrays
 
 
 @pytest.fixture(scope="module")
@@ -60,7 +66,7 @@ def test_a_changed_byte_is_noticed(path):
 
 def test_a_newer_file_says_so(model):
     with pytest.raises(ModelFileError, match="newer format"):
-        storage.decode(storage.seal(pack(model._parts), storage.VERSION + 1))
+        storage.decode(storage.seal(stored(model), storage.VERSION + 1))
 
 
 @pytest.mark.parametrize(
@@ -71,12 +77,15 @@ def test_another_kind_of_file_says_so(content):
         storage.decode(content)
 
 
-def test_no_index_or_size_is_trusted_even_under_a_right_checksum(model):
-    arrays = pack(model._parts)
+@pytest.mark.parametrize("many", [0, 10**6], ids=["large", "small"])
+def test_no_index_or_size_is_trusted_even_under_a_right_checksum(model, many, monkeypatch):
+    monkeypatch.setattr(packing, "MANY_ENTRIES", many)
+    arrays = stored(model)
+    assert ("below" in arrays) == (not many)
     for name, array in arrays.items():
         wild = 250 if array.dtype.kind == "u" else np.nan
         for bad in (np.full_like(array, wild), np.concatenate([array, array]), array[1:], None):
-            if array.size:
+            if array.size and (name != "below" or bad is not None):
                 changed = {key: a for key, a in {**arrays, name: bad}.items() if a is not None}
                 if name == "links" and bad is not None and bad.max() < wild:
                     continue  # other edges among the same nodes are merely another taxonomy
@@ -86,7 +95,7 @@ def test_no_index_or_size_is_trusted_even_under_a_right_checksum(model):
 
 @pytest.mark.parametrize("name", ["entry_node", "entries", "children", "units"])
 def test_indices_in_range_must_still_form_a_tree(model, name):
-    arrays = pack(model._parts)
+    arrays = stored(model)
     with pytest.raises(ModelFileError, match="corrupt"):
         storage.decode(storage.seal({**arrays, name: np.roll(arrays[name], 1)[::-1].copy()}))
 

@@ -12,6 +12,7 @@ from numba import types
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 from taxokit.arrays import LANES
+from taxokit_numba.halves import is_half, load_halves, load_some_halves
 from taxokit_numba.intrinsics import I32, I64, call, intrinsic, typed
 
 Lanes: TypeAlias = Any
@@ -82,7 +83,14 @@ def full(_: Any, value: Any) -> Any:
 
 @intrinsic
 def load(_: Any, pointer: Any, index: Any) -> Any:
-    return typed(lanes(pointer, types.int64), lambda b, p, i: b.load(address(b, p, i), align=4))
+    """Like all that reads floats, it takes a pointer to uint16 as one to float16."""
+
+    def build(b: Any, p: Any, i: Any) -> Any:
+        if is_half(p):
+            return load_halves(b, b.gep(p, [i]), LANES)
+        return b.load(address(b, p, i), align=4)
+
+    return typed(lanes(pointer, types.int64), build)
 
 
 @intrinsic
@@ -98,7 +106,10 @@ def load_until(_: Any, pointer: Any, index: Any, end: Any, fill: Any) -> Any:
     """Load, with ``fill`` in place of everything from ``end`` on."""
 
     def build(b: Any, p: Any, i: Any, end: Any, fill: Any) -> Any:
-        arguments = address(b, p, i), I32(4), first_lanes(b, b.sub(end, i)), spread(b, fill)
+        wanted = first_lanes(b, b.sub(end, i))
+        if is_half(p):
+            return b.select(wanted, load_some_halves(b, b.gep(p, [i]), wanted), spread(b, fill))
+        arguments = address(b, p, i), I32(4), wanted, spread(b, fill)
         return call(b, f"llvm.masked.load.v{LANES}f32.p0", FLOATS, *arguments)
 
     return typed(lanes(pointer, types.int64, types.int64, types.float32), build)

@@ -20,6 +20,8 @@ from taxokit_numba.train import train as train
 from taxokit_numba.train import zero_gradient
 from taxokit_numba.update import Step, update_nodes, update_root
 
+halves = True
+
 _node_layers = entry(layers.node_layers.py_func)
 _loss = entry(losses.loss.py_func)
 _recursion = entry(backprop.recursion.py_func)

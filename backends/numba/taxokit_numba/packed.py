@@ -10,9 +10,9 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.core.registry import cpu_target
 
 from taxokit.arrays import LANES, Array
+from taxokit_numba.halves import has, is_half, load_some_halves
 from taxokit_numba.intrinsics import I32, I64, call, intrinsic, typed
 from taxokit_numba.lanes import FLOATS, INTS, MASK, address, first_lanes, lanes, spread, to_bits
 
@@ -58,10 +58,10 @@ def present(_: Any, nodes: Any, index: Any, end: Any, first: Any) -> Any:
 
 def has_instructions() -> bool:
     """Whether the CPU can pack and unpack. Without that, LLVM would branch on every lane."""
-    return "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2]
+    return has("avx512f")
 
 
-def _halves(b: Any, pointer: Any, bits: Any, orders: Array) -> Iterator[tuple[Any, Any, Any]]:
+def _eights(b: Any, pointer: Any, bits: Any, orders: Array) -> Iterator[tuple[Any, Any, Any]]:
     """For each 8 lanes: where their packed floats lie, which of 8 those fill, and an order."""
     table = ir.ArrayType(ir.IntType(8), orders.size)(bytearray(orders))
     table = cgutils.global_constant(b.module, b.module.get_unique_name("orders"), table)
@@ -70,8 +70,15 @@ def _halves(b: Any, pointer: Any, bits: Any, orders: Array) -> Iterator[tuple[An
         count, row = b.ctpop(byte), b.gep(table, [I64(0), b.mul(byte, I64(HALF))])
         order = b.load(b.bitcast(row, ir.VectorType(ir.IntType(8), HALF).as_pointer()), align=1)
         filled = _part(b, first_lanes(b, count), 0)
-        yield b.bitcast(pointer, HALF_FLOATS.as_pointer()), filled, b.zext(order, HALF_INTS)
+        yield pointer, filled, b.zext(order, HALF_INTS)
         pointer = b.gep(pointer, [count])
+
+
+def _load_some(b: Any, pointer: Any, filled: Any) -> Any:
+    if is_half(pointer):
+        return load_some_halves(b, pointer, filled)
+    arguments = address(b, pointer, I64(0), HALF_FLOATS), I32(4), filled, HALF_FLOATS(None)
+    return call(b, f"llvm.masked.load.v{HALF}f32.p0", HALF_FLOATS, *arguments)
 
 
 def _part(b: Any, vector: Any, first: int) -> Any:
@@ -92,14 +99,16 @@ def unpack(_: Any, pointer: Any, index: Any, bits: Any) -> Any:
     """Consecutive floats into the chosen lanes, and zeros into the others."""
 
     def build(b: Any, p: Any, i: Any, bits: Any) -> Any:
+        if has_instructions() and is_half(p):
+            packed = load_some_halves(b, b.gep(p, [i]), first_lanes(b, b.ctpop(bits)))
+            name = f"llvm.x86.avx512.mask.expand.v{LANES}f32"
+            return call(b, name, FLOATS, packed, FLOATS(None), _mask(b, bits))
         if has_instructions():
             arguments = b.gep(p, [i]), _mask(b, bits), FLOATS(None)
             return call(b, f"llvm.masked.expandload.v{LANES}f32", FLOATS, *arguments)
-        halves, name = [], f"llvm.masked.load.v{HALF}f32.p0"
-        for place, filled, order in _halves(b, b.gep(p, [i]), bits, UNPACKING):
-            packed = call(b, name, HALF_FLOATS, place, I32(4), filled, HALF_FLOATS(None))
-            halves.append(_permute(b, packed, order))
-        return b.shuffle_vector(*halves, INTS(list(range(LANES))))
+        eights = _eights(b, b.gep(p, [i]), bits, UNPACKING)
+        both = [_permute(b, _load_some(b, at, filled), order) for at, filled, order in eights]
+        return b.shuffle_vector(*both, INTS(list(range(LANES))))
 
     return typed(lanes(pointer, types.int64, types.int64), build)
 
@@ -113,11 +122,10 @@ def pack(_: Any, pointer: Any, index: Any, bits: Any, value: Any) -> Any:
             arguments = x, b.gep(p, [i]), _mask(b, bits)
             call(b, f"llvm.masked.compressstore.v{LANES}f32", ir.VoidType(), *arguments)
             return
-        for half, (place, filled, order) in enumerate(_halves(b, b.gep(p, [i]), bits, PACKING)):
+        for half, (place, filled, order) in enumerate(_eights(b, b.gep(p, [i]), bits, PACKING)):
             packed = _permute(b, _part(b, x, half * HALF), order)
-            call(
-                b, f"llvm.masked.store.v{HALF}f32.p0", ir.VoidType(), packed, place, I32(4), filled
-            )
+            stored = packed, address(b, place, I64(0), HALF_FLOATS), I32(4), filled
+            call(b, f"llvm.masked.store.v{HALF}f32.p0", ir.VoidType(), *stored)
 
     return typed(types.void(pointer, types.int64, types.int64, lanes), build)
 

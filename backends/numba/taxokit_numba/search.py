@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numba
 import numpy as np
 
-from taxokit.arrays import LANES, Array, Sparse, aligned
+from taxokit.arrays import LANES, Array, Sparse, aligned, map_arrays
 from taxokit.contract import Found, Network, Scorer
 from taxokit_numba.algebra import FAR_BELOW, clear, combine, exp, log_sigmoid, tanh
 from taxokit_numba.compiling import entry, inline
@@ -45,6 +45,7 @@ class Beam(NamedTuple):
 
 
 _kept = threading.local()
+_compiled: dict[str, Any] = {}
 
 
 def search(net: Network, scorer: Scorer, rows: Sparse, threads: int, out: Found) -> None:
@@ -74,11 +75,13 @@ def _room(beam: int, hits: int, nodes: int, stride: int) -> Beam:
     return _kept.beam
 
 
-def _run(*arguments: Any) -> None:
-    """The contract fixes every type, and looking them up would take as long as a row's search."""
-    if not hasattr(_kept, "compiled"):
-        _kept.compiled = _search.compile(tuple(map(numba.typeof, arguments)))
-    _kept.compiled(*arguments)
+def _run(net: Network, *rest: Any) -> None:
+    """The weights' type fixes the others, whose look-up would take as long as a row's search."""
+    if (kind := net.weights.bias.dtype.char) not in _compiled:
+        # To numba, each mix of read-only arrays would be another type to compile for.
+        writable = (map_arrays(lambda array: array[:0].copy(), each) for each in (net, *rest))
+        _compiled[kind] = _search.compile(tuple(map(numba.typeof, writable)))
+    _compiled[kind](net, *rest)
 
 
 @entry
