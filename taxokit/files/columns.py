@@ -37,7 +37,7 @@ class TableReader:
         labels = [] if isinstance(label, bool) else _listed(label)
         inputs = _listed(text or features)
         wanted = set(map(key, inputs or ["text"])), set(map(key, labels or ["label"]))
-        self.header, self.table = open_table(source, form, *wanted)
+        self.header, self.table, self.delimiter = open_table(source, form, *wanted)
         if not self.header:
             raise source.error("It is empty.")
         self.places: dict[str, list[int]] = {}

@@ -126,6 +126,11 @@ class DataFile:
         """The columns of a table that make up ``X``, whether texts or numbers."""
         return [self.header[at] for at in getattr(self._reader, "inputs", ())]
 
+    @property
+    def delimiter(self) -> str | None:
+        """What separates the columns of a CSV file, if it has several."""
+        return getattr(self._reader, "delimiter", None)
+
     @cached_property
     def multilabel(self) -> bool | None:
         """Whether ``y`` holds lists, or None if there are no labels. It can take a pass to tell."""

@@ -18,6 +18,7 @@ MAX_CELLS = 50_000_000
 class Table(NamedTuple):
     header: list[str]
     chunks: Callable[[], Iterator[Columns]]
+    delimiter: str | None = None
 
 
 def key(name: str) -> str:
@@ -60,7 +61,9 @@ def _open_text(source: Source, wanted: set[str], inputs: set[str]) -> Table:
     # A row may leave out its last cells, but one that stops before its text is a broken line.
     least = max((at for at, name in enumerate(header.names, 1) if key(name) in inputs), default=0)
     rows_of = partial(delimited.read_rows, source, delimiter, quoted, spaced)
-    return Table(header.names, lambda: _columns(source, rows_of(), header, least))
+    # A single column shows no delimiter.
+    seen = delimiter if len(header.names) > 1 else source.delimiter
+    return Table(header.names, lambda: _columns(source, rows_of(), header, least), seen)
 
 
 class Header(NamedTuple):
