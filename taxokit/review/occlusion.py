@@ -1,0 +1,113 @@
+"""Finds what each piece of a row is worth, by predicting the row without it."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from taxokit.arrays import Array, offsets
+from taxokit.review.options import Options
+from taxokit.review.pieces import Columns, Words
+from taxokit.review.values import Feature
+from taxokit.sets import keys_of
+
+AT_ONCE = 2**21
+"""The values or characters in a batch of copies."""
+
+OVERHEAD = 256
+"""What a copy's predictions weigh, in values."""
+
+FEWEST, MOST = 32, 1024
+"""A round makes as many copies of a row as fill a batch, within these bounds."""
+
+NOISE = 1e-3
+"""Smaller effects may be rounding."""
+
+
+class Probe:
+    """The search in one row, for its contests: pairs of an option and its rival.
+
+    Where the pieces outnumber the copies, each copy lacks a group of them. The quarter of the
+    groups that matter most are split for the next round, so rounds grow with the logarithm.
+    """
+
+    def __init__(self, pieces: Words | Columns, contests: Array, wanted: int) -> None:
+        self.pieces, self.wanted = pieces, wanted
+        # A row's several answers share their upper steps.
+        keys = keys_of(contests[:, 0], contests[:, 1] + 1)
+        _, first, self.which = np.unique(keys, return_index=True, return_inverse=True)
+        self.contests = contests[first]
+        self.batch = max(1, AT_ONCE // (pieces.size + OVERHEAD))
+        self.copies = max(FEWEST, min(self.batch, MOST), 8 * wanted)
+        self.live = np.arange(pieces.count)
+        self.heard: list[Array] = []
+        self.effects = np.zeros((0, len(first)))
+
+    def masks(self) -> Iterator[Array]:
+        """The pieces that each copy lacks, in batches. The first copy is whole."""
+        group = np.full(self.pieces.count, -1)
+        group[self.live] = 1 + self._groups()
+        copies = np.arange(1 + min(self.copies, len(self.live)))
+        for start in range(0, len(copies), self.batch):
+            yield copies[start : start + self.batch, None] == group
+
+    def narrow(self) -> bool:
+        """Weigh what this round heard, and say whether another is needed."""
+        odds, lost, rival_lost = np.concatenate(self.heard, axis=1)
+        self.heard, effects = [], odds[0] - odds[1:]
+        # Past the beam's edge there is only a bound, which is believed in one direction.
+        unsure = np.where(effects > 0, rival_lost[1:] + lost[0], lost[1:] + rival_lost[0])
+        self.effects = np.where(unsure, 0, effects)
+        if len(self.live) <= self.copies:
+            return False
+        size = np.abs(self.effects)
+        worth = (size / size.max(axis=0).clip(NOISE)).max(axis=1)
+        kept = np.argsort(-worth, kind="stable")[: self.copies // 4]
+        self.live = self.live[np.isin(self._groups(), kept)]
+        return True
+
+    def reasons(self, contest: int) -> tuple[tuple[Feature, ...], tuple[Feature, ...]]:
+        """The strongest pieces for a contest's option, and against it."""
+        effect = self.effects[:, self.which[contest]]
+        ranked, effects = np.argsort(-np.abs(effect), kind="stable").tolist(), effect.tolist()
+        sides: tuple[list[Feature], list[Feature]] = [], []
+        live, taken = self.live.tolist(), list[int]()
+        for at in ranked:
+            if abs(effects[at]) < NOISE or len(taken) == 2 * self.wanted:
+                break
+            side, piece = sides[effects[at] < 0], live[at]
+            if len(side) < self.wanted and not any(self.pieces.overlap(piece, t) for t in taken):
+                side.append(self.pieces.feature(piece, effects[at]))
+                taken.append(piece)
+        return tuple(sides[0]), tuple(sides[1])
+
+    def _groups(self) -> Array:
+        return np.arange(len(self.live)) % self.copies
+
+
+def occlude(probes: Sequence[Probe], options: Options) -> None:
+    """Run the probes to their end, with the copies of many rows in one prediction."""
+    probes = [
+        probe for probe in probes if probe.wanted and probe.effects.shape[1] and probe.pieces.count
+    ]
+    while probes:
+        batch, size = [], 0
+        for probe in probes:
+            for mask in probe.masks():
+                batch.append((probe, mask))
+                size += len(mask) * (probe.pieces.size + OVERHEAD)
+                if size >= AT_ONCE // 2:
+                    _ask(batch, options)
+                    batch, size = [], 0
+        if batch:
+            _ask(batch, options)
+        probes = [probe for probe in probes if probe.narrow()]
+
+
+def _ask(batch: list[tuple[Probe, Array]], options: Options) -> None:
+    X = batch[0][0].pieces.join([probe.pieces.without(mask) for probe, mask in batch])
+    copies, contests = np.array([(len(mask), len(probe.contests)) for probe, mask in batch]).T
+    row = np.arange(copies.sum()).repeat(contests.repeat(copies))
+    asked = np.concatenate([np.tile(probe.contests, (len(mask), 1)) for probe, mask in batch])
+    heard = np.split(options.log_odds(X, row, *asked.T), offsets(copies * contests)[1:-1], axis=1)
+    for (probe, mask), part in zip(batch, heard, strict=True):
+        probe.heard.append(part.reshape(3, len(mask), -1))
