@@ -40,7 +40,7 @@ def read_given(
     placed, weight = labels.placed(taxonomy), as_weights(ops.download(sample_weight), rows)
     if not weight.all():  # ignored rows must not shape the features
         kept = np.flatnonzero(weight)
-        X, placed, weight = _on_host(X, ops)[kept], placed.take(kept), weight[kept]
+        X, placed, weight = on_host(X, ops)[kept], placed.take(kept), weight[kept]
     if rows and not len(placed.index):
         raise ValueError("No row of y has a label.")
     given = Given(X, names, placed, weight, taxonomy, labels.values.dtype, labels.several, {})
@@ -50,7 +50,7 @@ def read_given(
 def _with_descriptions(given: Given, descriptions: Any, tree: Any, ops: Operations) -> Given:
     taxonomy, labels = given.taxonomy, given.labels
     X, y = as_examples(descriptions, taxonomy, labels, is_text(given.X))
-    X = _on_host(X, ops)
+    X = on_host(X, ops)
     if is_paths(tree):
         taxonomy, y = with_paths(taxonomy, y)
     nodes = as_labels(y, X.shape[0], name="descriptions")
@@ -64,7 +64,7 @@ def _with_descriptions(given: Given, descriptions: Any, tree: Any, ops: Operatio
         )
         labels = labels._replace(index=place[labels.index])
     return given._replace(
-        X=_stacked(_on_host(given.X, ops), X),
+        X=_stacked(on_host(given.X, ops), X),
         labels=Sparse.stack([labels, nodes.placed(taxonomy, "descriptions")]),
         weight=np.append(given.weight, np.ones(X.shape[0], np.float32)),
         taxonomy=taxonomy,
@@ -115,7 +115,7 @@ def read_validation(
     return Examples(rows, labels.placed(task.taxonomy, name), as_weights(None, rows.n_rows))
 
 
-def _on_host(X: Any, ops: Operations) -> Any:
+def on_host(X: Any, ops: Operations) -> Any:
     if is_text(X):
         return np.array(as_strings(X), object)
     return as_matrix(X, ops)

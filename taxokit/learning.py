@@ -1,18 +1,21 @@
 """Trains a method on a task."""
 
+from contextlib import nullcontext
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
 from taxokit import pattern
 from taxokit.arrays import Array
-from taxokit.calibration import SIZE, Readout
+from taxokit.calibration import SIZE, make_scorer
 from taxokit.contract import Network, Scorer, Weights
 from taxokit.course import Epoch
+from taxokit.footprint import check_room
 from taxokit.methods import Method, Width
 from taxokit.problem import Problem, make_problem, make_router
+from taxokit.readout import Readout
 from taxokit.task import Run, Task
-from taxokit.training import Training
+from taxokit.training import Training, diverged
 from taxokit.weights import initial_sums, initial_weights, prior_odds
 
 
@@ -52,6 +55,7 @@ def learn(task: Task, method: Method | Reduction, run: Run) -> Learnt:
     if not isinstance(method, Method):
         return method.learn(task, run)
     router = make_router(task, method)
+    check_room(task, router, method, run)
     problem = make_problem(task, router, method, run)
     weights = initial_weights(
         router.layout, task.features, len(problem.sums), method.root_start, run.rng(1)
@@ -70,17 +74,20 @@ def train(
     task: Task, problem: Problem, method: Method, run: Run, start: tuple[Weights, Weights]
 ) -> Learnt:
     """Train from some weights and optimiser's sums, and round the result as a file holds it."""
-    training, plan = Training(task, problem, method, run, start), problem.router.plan
-    weights, state = training.finish(), training.state
-    centroids = run.ops.centroids(problem.pattern, problem.sums)
+    plan, scores = problem.router.plan, problem.held or task.validation
+    with problem.centred() if scores else nullcontext():
+        training = Training(task, problem, method, run, start)
+        weights, state = training.finish(), training.state
+    del training, start  # the optimiser's sums make room for the centroids
+    centroids, factors = run.ops.centroids(problem.pattern, problem.sums), state.calibration.factors
     if not all(map(run.ops.narrow, (*weights, centroids))):
-        raise training.diverged()
+        raise diverged(method)
     lengths = pattern.lengths(problem.pattern, problem.sums, len(plan.origin))[plan.leaves]
     return Learnt(
         Network(plan.layout, problem.pattern, weights),
-        training.scorer(problem.traits, centroids),
+        make_scorer(factors, problem.traits, centroids, task, method.loss.softmax),
         state.calibration.readout,
         state.history,
-        Recipe(method, float(state.calibration.factors[SIZE]), lengths),
+        Recipe(method, float(factors[SIZE]), lengths),
         plan.origin[plan.leaves].astype(np.int32),
     )

@@ -1,6 +1,7 @@
 """Turns a task into the arrays that training needs."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from taxokit.contract import Data, Pattern
 from taxokit.features import Features
 from taxokit.layout import make_plan
 from taxokit.methods import Method
+from taxokit.pattern import lengths, rescale
 from taxokit.routing import Router, counted, uncounted
 from taxokit.task import Census, Examples, Run, Task
 
@@ -37,6 +39,21 @@ class Problem(NamedTuple):
     traits: Array
     data: Data  # the first shard
     held: Held | None = None
+
+    @contextmanager
+    def centred(self) -> Iterator[None]:
+        """Turn ``sums`` into the centroids without the held-out rows, for a while.
+
+        It is done in place, since an array of this size would raise a run's peak memory by a sixth.
+        """
+        entries, seen = (self.held.entries, self.held.sums) if self.held else (slice(0), 0)
+        whole, self.sums[entries] = self.sums[entries], seen
+        length = lengths(self.pattern, self.sums, len(self.traits))
+        length[length == 0] = 1
+        rescale(self.pattern, self.sums, 1 / length)
+        yield
+        rescale(self.pattern, self.sums, length)
+        self.sums[entries] = whole
 
 
 def make_router(task: Task, method: Method) -> Router:

@@ -5,12 +5,13 @@ from functools import cached_property
 import numpy as np
 import scipy.sparse as sp
 
-from taxokit.arrays import Array, Sparse, map_arrays
+from taxokit.arrays import Array, Sparse
 from taxokit.backend import Operations
 from taxokit.contract import Network, Scorer
+from taxokit.mapping import check_intact
 from taxokit.parts import Parts
 from taxokit.readout import best_first, gathered, log_miss, sigmoid, softmax, stretched
-from taxokit.searching import BEAM, search
+from taxokit.searching import BEAM, search, upload_model
 
 CANDIDATES_AT_ONCE = 2**18
 NEARLY_ONE = 1 - 1e-12
@@ -54,8 +55,7 @@ class Ranker:
 
     @cached_property
     def _uploaded(self) -> tuple[Network, Scorer]:
-        upload = self.ops.upload
-        return map_arrays(upload, self.parts.net), map_arrays(upload, self.parts.scorer)
+        return upload_model(self.ops, self.parts.net, self.parts.scorer)
 
     @cached_property
     def _prior(self) -> tuple[Array, Array]:
@@ -68,6 +68,7 @@ class Ranker:
 
     def _pieces(self, rows: Sparse, beam: int, k: int, p: bool) -> tuple[Array, Array]:
         """Search in pieces, which bound memory and the wait for Ctrl-C."""
+        check_intact(self.parts.net.weights.bias)
         beam = min(beam, self.leaves)
         size = max(1, CANDIDATES_AT_ONCE // beam)
         if rows.n_rows <= size:

@@ -8,7 +8,7 @@ import numpy as np
 from taxokit import calibration
 from taxokit.arrays import Array, map_arrays, owners
 from taxokit.checkpoints import Checkpoint
-from taxokit.contract import Network, Rule, Scorer, Steps, Weights, trust
+from taxokit.contract import Network, Rule, Steps, Weights, trust
 from taxokit.course import HELD_VISITS, Epoch, Leg, Part, State, legs
 from taxokit.methods import Method
 from taxokit.problem import Held, Problem
@@ -24,8 +24,16 @@ DIVERGED = 100
 """Training has diverged when the loss is this many times the untrained model's."""
 
 
+def diverged(method: Method) -> FloatingPointError:
+    rate = method.optimiser.learning_rate
+    return FloatingPointError(f"Training diverged at learning_rate={rate:g}. Lower it.")
+
+
 class Training:
-    """One run of a method on a problem, from the given weights and optimiser's sums."""
+    """One run of a method on a problem, from the given weights and optimiser's sums.
+
+    To calibrate or validate, it must run within the problem's ``centred``.
+    """
 
     def __init__(
         self, task: Task, problem: Problem, method: Method, run: Run, start: tuple[Weights, Weights]
@@ -68,14 +76,6 @@ class Training:
         self._save()
         return self._weights() if self.best is None else self.best
 
-    def diverged(self) -> FloatingPointError:
-        rate = self.method.optimiser.learning_rate
-        return FloatingPointError(f"Training diverged at learning_rate={rate:g}. Lower it.")
-
-    def scorer(self, traits: Array, centroids: Array) -> Scorer:
-        factors, softmax = self.state.calibration.factors, self.method.loss.softmax
-        return calibration.make_scorer(factors, traits, centroids, self.task, softmax)
-
     def _train(self, leg: Leg) -> None:
         if leg.shard != self.shard:
             self.shard, self.data = leg.shard, self.problem.router.data(self.task.shards[leg.shard])
@@ -89,7 +89,7 @@ class Training:
             state.totals = np.add(state.totals, more).tolist()
             mean = state.totals[0] / state.totals[2]
             if not np.isfinite(mean):
-                raise self.diverged()
+                raise diverged(self.method)
             state.first_loss = state.first_loss if state.rows_done else abs(mean)
             state.rows_in_leg += len(rows)
             state.rows_done += len(rows)
@@ -127,10 +127,7 @@ class Training:
 
     def _calibrate(self, held: Held) -> None:
         """Calibrate on the held-out rows, and then let their entries learn."""
-        sums = self.problem.sums
-        sums[held.entries], whole = held.sums, sums[held.entries]
         self._validate(held.examples, held.traits)
-        sums[held.entries] = whole
         growing = self.ops.download(self.stepper.sums.shortcut)
         growing[held.entries[held.sums == 0]] = self.method.optimiser.start
         self.stepper.sums = self.stepper.sums._replace(shortcut=self.ops.upload(growing))
@@ -139,7 +136,7 @@ class Training:
         state, validation, accuracy = self.state, self.task.validation, None
         (loss, right, weight), state.totals = state.totals, [0.0] * 3
         if loss > DIVERGED * (state.first_loss + 1) * weight:
-            raise self.diverged()
+            raise diverged(self.method)
         if validation is not None:
             before, accuracy = state.calibration, self._validate(validation, self.problem.traits)
             if accuracy >= max(self._accuracies(), default=0):
@@ -160,7 +157,7 @@ class Training:
     def _validate(self, unseen: Examples, traits: Array) -> float:
         """Calibrate on rows that the model has not seen, and return its accuracy on them."""
         state, method, weight = self.state, self.method, unseen.weight
-        centroids = self.ops.upload(self.ops.centroids(self.problem.pattern, self.problem.sums))
+        centroids = self.ops.upload(self.problem.sums)
         terms, true, classes = self._candidates(unseen, traits, centroids)
         if method.calibrated and self.task.several:
             state.calibration = calibration.calibrate_several(terms, true, weight)
@@ -179,12 +176,13 @@ class Training:
         """The terms of the leaves that the search finds, which of those are true, and their places."""
         router, (rows, labels, _) = self.problem.router, unseen
         width = min(BEAM, len(router.leaves.index))
-        scorer = self.scorer(traits, centroids)
+        factors, softmax = self.state.calibration.factors, self.method.loss.softmax
+        scorer = calibration.make_scorer(factors, traits, centroids, self.task, softmax)
         scorer = scorer._replace(offset=self.ops.upload(scorer.offset))
         found = search(self.ops, self.stepper.net, scorer, rows, width, self.run.threads)
         terms = calibration.candidate_terms(found, trust(scorer, rows), traits)
         if not np.isfinite(terms).all():
-            raise self.diverged()
+            raise diverged(self.method)
         place = router.plan.origin[found.node]
         answers = keys_of(np.arange(len(terms))[:, None], place)
         return (
