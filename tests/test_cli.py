@@ -210,6 +210,8 @@ def test_a_model_remembers_its_columns(run):
         assert json.loads(run("evaluate m other.csv --label code --json"))["accuracy"] == 1
     assert json.loads(run("evaluate m train.csv --json"))["accuracy"] == 1
     assert re.search("'Title'.* --text", run("predict m tree.csv", 1))
+    write("half.csv", [("text", "title"), ("z", "Cat")])
+    assert re.search("'More'.* --text", run("predict m half.csv", 1))
 
 
 @pytest.mark.parametrize("flags", ["--label path", "--label top --label end --stream"])

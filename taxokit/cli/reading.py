@@ -14,6 +14,7 @@ from typing import Any
 from taxokit.cli.options import DATA, ROWS, TREE, given, with_flags
 from taxokit.cli.terminal import note
 from taxokit.files import Data, DataFile, FileError, read_taxonomy
+from taxokit.files.tables import key
 from taxokit.labels import _likely_cause
 from taxokit.model import Model
 from taxokit.report.wording import count
@@ -71,10 +72,12 @@ def _open_for(model: Model, path: str, options: dict[str, Any]) -> DataFile:
     try:
         file = DataFile(path, **options, **learnt)
     except FileError:
-        if learnt:  # a file with the default column, or in a format with none, serves too
-            with suppress(FileError):
-                if ((file := DataFile(path, **options)).kind == "text") == bool(model.text):
-                    return file
+        # The default column serves too, as does a format with none, but not part of the input.
+        with suppress(FileError):
+            file = DataFile(path, **options)
+            others = set(map(key, learnt.get(flag, ()))).isdisjoint(map(key, file.header))
+            if others and (file.kind == "text") == bool(model.text):
+                return file
         raise
     if (file.kind == "text") != bool(model.text):
         takes, has = ("texts", "numbers") if model.text else ("numbers", "texts")
