@@ -16,6 +16,7 @@ from taxokit.files.source import MAX_WHOLE, Source
 SUFFIXES = (".xlsx", ".xlsm")
 MAX_ROWS = 1 << 20
 MAX_UNPACKED = 4 * MAX_WHOLE
+MAX_BLANKS = 50_000_000
 FIXED_DIGITS = re.compile(r"(0+)(?:\.(0+))?")
 
 
@@ -58,11 +59,15 @@ def _workbook(source: Source) -> Iterator[Any]:
 
 def _batches(source: Source, sheet: Any, most: int) -> Iterator[Rows]:
     sheet.reset_dimensions()  # some programs state too small a size, which would cut off rows
-    rows, size = Rows([], []), 0
+    rows, size, blanks = Rows([], []), 0, 0
     for line, row in enumerate(sheet.iter_rows(), 1):
         if line > MAX_ROWS:
             raise source.error(f"A sheet can have at most {MAX_ROWS:,} rows.")
         cells = ["" if cell.value is None else _text(cell) for cell in row]
+        # A row is padded up to its last cell, which takes a few bytes to put far to the right.
+        blanks += len(cells) - 101 * (len(cells) - cells.count(""))
+        if blanks > MAX_BLANKS:
+            raise source.error("Its rows are almost all blank cells. Delete unused columns.", line)
         if text := "".join(cells).strip():
             rows.lines.append(line)
             rows.cells.append(cells)

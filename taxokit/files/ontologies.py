@@ -4,10 +4,11 @@ import re
 from io import StringIO
 from typing import Any
 from xml.etree import ElementTree
+from xml.parsers import expat
 
 from taxokit.extras import need
 from taxokit.files.outline import Options, Outline
-from taxokit.files.source import Source
+from taxokit.files.source import MEAN_ID, Source, Spelling
 
 RDF_SUFFIXES = (".ttl", ".nt", ".rdf", ".xml", ".owl", ".skos", ".jsonld")
 
@@ -31,10 +32,11 @@ def read_skos(source: Source, options: Options) -> Outline:
         raise source.error("JSON-LD can refer to other files. Convert it to Turtle or RDF/XML.")
     is_xml = source.suffix not in (".ttl", ".nt") and "xmlns" in source.head
     with source.parsing("RDF/XML" if is_xml else "Turtle"):
-        data, form = (_plain_xml(source), "xml") if is_xml else (source.text(), "turtle")
-        graph = rdflib.Graph().parse(
-            data=data, format=form, publicID=source.path.resolve().as_uri()
-        )
+        graph, base = rdflib.Graph(), source.path.resolve().as_uri()
+        if is_xml:
+            graph.parse(data=_plain_xml(source), format="xml", publicID=base)
+        else:
+            _parse_turtle(source, graph, base)
     skos = rdflib.SKOS
     pairs = {(above, below) for below, above in graph.subject_objects(skos.broader)}
     pairs.update(graph.subject_objects(skos.narrower))
@@ -53,9 +55,32 @@ def read_skos(source: Source, options: Options) -> Outline:
     return Outline(edges, {str(concept): name(concept) for concept in sorted(concepts, key=str)})
 
 
+def _parse_turtle(source: Source, graph: Any, base: str) -> None:
+    """What ``graph.parse`` does, with a count of what the prefixes expand to."""
+    turtle, spelling = need("rdflib.plugins.parsers.notation3", "ontologies"), Spelling(source)
+    sink = turtle.RDFSink(graph)
+    make = sink.newSymbol
+
+    def counted(uri: str) -> Any:
+        spelling.count(uri)
+        return make(uri)
+
+    sink.newSymbol = counted
+    turtle.SinkParser(sink, baseURI=base, turtle=True).loadBuf(source.text())
+
+
 def _plain_xml(source: Source) -> bytes:
     """Expand entities first: this refuses external or exploding ones at once, unlike rdflib."""
-    return ElementTree.tostring(ElementTree.fromstring(source.read()), "utf-8")
+
+    def check(_: str, attributes: dict[str, str]) -> None:
+        if any(len(text) > MEAN_ID for name, text in attributes.items() if name.startswith("xml")):
+            raise source.error(f"A namespace or base is over {MEAN_ID:,} characters long.")
+
+    # A parser that knows of namespaces would copy one into each name that uses it.
+    content, parser = source.read(), expat.ParserCreate()
+    parser.StartElementHandler = check
+    parser.Parse(content, True)
+    return ElementTree.tostring(ElementTree.fromstring(content), "utf-8")
 
 
 def _rank(label: Any, language: str) -> int:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from taxokit.files.source import Source
+from taxokit.files.source import Source, Spelling
 from taxokit.segments import PathIndex
 
 
@@ -34,12 +34,14 @@ def outline_paths(
 ) -> tuple[Outline, list[str]]:
     """From (line, id, path) rows, the outline and each row's node. With no id, it is the path."""
     index, ids, paths = PathIndex(separator), dict[str, str](), dict[str, str]()
-    ends = []
+    ends, spelling = [], Spelling(source)
     for line, node, path in rows:
         try:
             ends.append(whole := index.add(path))
         except ValueError as error:
             raise source.error(str(error), line) from None
+        if not isinstance(path, str):  # which the file has spelt out itself
+            spelling.count(whole, line)
         if node and ids.setdefault(whole, node) != node:
             raise source.error(f"{whole!r} has the ids {ids[whole]!r} and {node!r}.", line)
         if node and paths.setdefault(node, whole) != whole:

@@ -7,8 +7,12 @@ from io import BytesIO
 from itertools import chain, repeat
 from typing import Any
 
+import numpy as np
+
 from taxokit.extras import need
 from taxokit.files.source import COMPRESSED, Source, filled_lines, shown
+
+MAX_DICTIONARY = 1 << 24
 
 Columns = tuple[list[int], list[list[str]]]
 """Some rows' line numbers, and their cells, a column at a time."""
@@ -101,10 +105,34 @@ def _parquet(source: Source) -> Iterator[Any]:
         BytesIO(source.read()) if wrapped else source.path.open("rb") as file,
         source.parsing("Parquet"),
     ):
-        yield parquet.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
+        coded = _coded_columns(parquet.read_metadata(file))
+        yield parquet.ParquetFile(
+            file, read_dictionary=coded, buffer_size=1 << 20, pre_buffer=False
+        )
+
+
+def _coded_columns(about: Any) -> list[str]:
+    """The columns whose repeated values need not be written out for each row."""
+
+    def is_coded(part: Any) -> bool:
+        # Arrow copies the dictionary for each batch, and cannot make one from deltas.
+        small = part.total_uncompressed_size <= MAX_DICTIONARY
+        return small and part.has_dictionary_page and "DELTA" not in "".join(part.encodings)
+
+    groups = list(map(about.row_group, range(about.num_row_groups)))
+    return [
+        column.path
+        for at, column in enumerate(about.schema)
+        if column.path == column.name and all(is_coded(group.column(at)) for group in groups)
+    ]
 
 
 def _strings(column: Any) -> list[str]:
+    if hasattr(column, "dictionary"):  # rows that repeat a value share one string
+        codes = column.indices.cast("int64").fill_null(-1).to_numpy()
+        used, at = np.unique(codes, return_inverse=True)
+        shared = _strings(column.dictionary.take(used[used >= 0]))
+        return np.array([""] * int((used < 0).sum()) + shared, object)[at].tolist()
     with suppress(NotImplementedError, ValueError):  # lists, structs and bytes have no such cast
         return column.cast("large_string").fill_null("").to_pylist()
     values = column.to_pylist()

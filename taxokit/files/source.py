@@ -15,6 +15,7 @@ from taxokit.extras import need
 BLOCK = 1 << 21
 MAX_LINE = 1 << 26
 MAX_WHOLE = 1 << 30
+MEAN_ID = 2000
 COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
 ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
@@ -138,6 +139,19 @@ class Source:
                 f"This is not {self.codec} text. Give the file's encoding=, such as 'cp1252'.",
                 line + block.count("\n", 0, error.start),
             ) from None
+
+
+class Spelling:
+    """Counts the ids that are spelt out from parts, as one long part can recur in them all."""
+
+    def __init__(self, source: Source) -> None:
+        self.source, self.spare = source, MAX_LINE
+
+    def count(self, spelt: str, line: int | None = None) -> None:
+        self.spare += MEAN_ID - len(spelt)
+        if self.spare < 0:
+            cause = f"Spelt out, its ids average over {MEAN_ID:,} characters."
+            raise self.source.error(cause, line)
 
 
 def filled_lines(first: int, block: str) -> tuple[list[int], list[str]]:
