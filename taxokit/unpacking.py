@@ -158,7 +158,7 @@ def _classes(read: _Arrays, about: dict[str, Any], taxonomy: Taxonomy, layout: L
     of_leaf = read.indices("leaf_class", len(node), (np.diff(layout.first) == 0).sum())
     size = read.floats("size", len(node), 0, MOST_ROWS)
     matched = np.bincount(of_leaf, minlength=len(node)).all() and (np.diff(node) > 0).all()
-    _require(matched and (size > 0).all(), "the classes do not match the layout")
+    _require(matched and size.any(), "the classes do not match the layout")
     total = number("the total weight", about["total"], 1 / ANY, MOST_ROWS)
     return Classes(_labels(taxonomy, node, about["labels"]), node, size, total, of_leaf)
 
@@ -171,7 +171,8 @@ def _labels(taxonomy: Taxonomy, node: Array, kind: Any) -> Array:
         kind = "O" if sizes.max() * len(nodes) > max(2**24, PADDING * sizes.sum()) else kind
     with np.errstate(over="ignore"):
         labels = np.array(nodes, kind)
-    _require(labels.tolist() == nodes, "the labels' type cannot hold the classes")
+    whole = (np.strings.str_len(labels) == sizes).all() if kind == "U" else labels.tolist() == nodes
+    _require(whole, "the labels' type cannot hold the classes")
     return labels
 
 

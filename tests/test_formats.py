@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import taxokit
+from tests import toy
 
 FOLDER = Path(__file__).with_name("formats")
 
@@ -20,3 +21,16 @@ def test_a_released_file_gives_the_answers_that_it_gave(version, kind, backend):
     assert labels.tolist() == then["labels"]
     np.testing.assert_allclose(p, then["p"], atol=1e-4)
     assert (len(model.taxonomy.edges), len(model.history)) == (then["edges"], then["epochs"])
+
+
+@pytest.mark.parametrize("kind", ["sparse", "dense", "thesis"])
+def test_a_format_1_model_learns_a_class_and_is_saved_again(kind, tmp_path):
+    model = taxokit.load(FOLDER / f"1-{kind}.model", backend="numba")
+    X = np.array(json.loads((FOLDER / f"1-{kind}.json").read_text())["X"], np.float32)
+    old = model.predict(X).tolist()
+    new = np.roll(X[0], -1) if kind != "dense" else -X.sum(axis=0)
+    rows, y = np.tile(np.vstack([X, new]), (20, 1)), [*old, "new"] * 20
+    model.partial_fit(rows, y, [*model.taxonomy.edges, (model.taxonomy.nodes[0], "new")], epochs=30)
+    assert model.predict(rows).tolist() == y
+    model.save(tmp_path / "model")
+    toy.assert_same(model, taxokit.load(tmp_path / "model", backend="numba"), rows)

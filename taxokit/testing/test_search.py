@@ -114,6 +114,21 @@ def test_huge_logits_give_finite_scores(backend, softmax):
     assert assert_valid(case, search(operations(backend), case, len(case.leaves)))
 
 
+@for_recipes(4)
+def test_halves_give_the_bits_that_their_floats_give(backend, recipe):
+    case, ops = build(recipe), operations(backend)
+    if not getattr(ops, "halves", False):
+        pytest.skip(f"{backend} searches float32 only")
+
+    def found(convert):
+        weights = map_arrays(lambda a: convert(a.astype(np.float16)), case.net.weights)
+        centroids = convert(case.scorer.centroids.astype(np.float16))
+        net, scorer = case.net._replace(weights=weights), case.scorer._replace(centroids=centroids)
+        return search(ops, case._replace(net=net, scorer=scorer), case.beam)
+
+    assert_identical(found(lambda a: a.view(np.uint16)), found(np.float32), "found")
+
+
 def test_no_rows(backend):
     case = build(CORNERS[1])
     found = search(operations(backend), case, 2, case.data.rows.take(np.zeros(0, int)))

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from taxokit import pattern, weights
-from taxokit.arrays import map_arrays, owners
-from taxokit.features import Features
+from taxokit.arrays import Sparse, map_arrays, offsets, owners
+from taxokit.features import TRIMMED, Features
 from taxokit.registry import operations, reference
 from taxokit.testing.cases import build
 from taxokit.testing.compare import assert_close, assert_identical
@@ -57,6 +57,21 @@ def test_narrow_rounds_every_tie_as_float16_does(backend):
 @pytest.mark.parametrize("value", [np.nan, np.inf, -weights.LARGEST - 1])
 def test_narrow_refuses_what_does_not_fit(backend, value):
     assert not operations(backend).narrow(np.float32([1, value]))
+
+
+@pytest.mark.parametrize("floor", [0.035, 0.3])
+def test_trim_drops_what_is_below_the_floor_and_small_for_its_row(backend, floor):
+    ops, rng = operations(backend), np.random.default_rng(0)
+    sizes = np.array([0, 1, 5, 0, 40, 2000, 0])
+    X = rng.standard_normal((len(sizes), 2000)) * (np.arange(2000) < sizes[:, None])
+    X = (X / np.linalg.norm(X, axis=1, keepdims=True).clip(min=1e-30)).astype(np.float32)
+    kept = (np.abs(X) >= floor) | (np.square(X) * sizes[:, None] >= TRIMMED)
+
+    def rows(mask):
+        return Sparse(offsets(mask.sum(axis=1)), mask.nonzero()[1].astype(np.int32), X[mask])
+
+    assert 0 < kept.sum() < sizes.sum()
+    assert_identical(map_arrays(ops.download, ops.trim(rows(X != 0), floor)), rows(kept), "rows")
 
 
 @pytest.mark.parametrize("size", [0.3, 30])
