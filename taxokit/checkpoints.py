@@ -15,7 +15,7 @@ from taxokit.arrays import Array, map_arrays
 from taxokit.atomic import replacing
 from taxokit.calibration import COPIES, Calibration
 from taxokit.contract import Weights
-from taxokit.course import State
+from taxokit.course import HELD_VISITS, State
 from taxokit.mapping import content_of
 from taxokit.methods import Method, check_count
 from taxokit.settings import factor, history_from_json, number, readout_from_json
@@ -35,6 +35,8 @@ class CheckpointError(ValueError):
 class Checkpoint:
     def __init__(self, path: str | os.PathLike[str], task: Task, method: Method, run: Run) -> None:
         self.path, self.due, self.several = Path(path), 0.0, task.several
+        epochs, _ = method.pace(task.census.rows, task.census.nonzeros)
+        self.most_rows = (epochs + HELD_VISITS) * task.census.rows
         data = _digest(task.validation or (), 0)
         for shard in task.shards:
             data = _digest(map_arrays(run.ops.download, shard), data)
@@ -78,7 +80,7 @@ class Checkpoint:
             best = map_arrays(np.empty_like, weights) if about["best"] else None
             for name, array in _named(weights, sums, best).items():
                 np.copyto(array, arrays[name].reshape(array.shape), casting="no")
-            return _state(about["state"], self.several), best
+            return _state(about["state"], self.several, self.most_rows), best
         except CheckpointError:
             raise
         except sealing.MALFORMED as error:
@@ -107,12 +109,12 @@ def _named(weights: Weights, sums: Weights, best: Weights | None) -> dict[str, A
     return {f"{group}.{name}": a for group in groups for name, a in groups[group]._asdict().items()}
 
 
-def _state(fields: dict[str, Any], several: bool) -> State:
+def _state(fields: dict[str, Any], several: bool, most_rows: int) -> State:
     factors, readout = fields["calibration"]
     factors, readout = np.array(list(map(factor, factors))), readout_from_json(*readout)
     loss, right, weight = (number("a total", total) for total in fields["totals"])
     counts = ("leg", "rows_in_leg", "rows_done")
-    leg, in_leg, done = (check_count(name, fields[name], 0, 2**53) for name in counts)
+    leg, in_leg, done = (check_count(name, fields[name], 0, most_rows) for name in counts)
     fits = len(factors) == COPIES + 1 and several == (readout.base is not None)
     if not fits or weight < 0 or (in_leg and not weight):
         raise ValueError("the state is not one that this run can be in")
