@@ -12,6 +12,9 @@ from taxokit.learning import Learnt, Recipe
 from taxokit.reader import Reader
 from taxokit.taxonomy import Taxonomy
 
+NO_ROWS = np.finfo(np.float32).tiny
+"""The size of a class that has no rows. Sizes must have a logarithm."""
+
 
 class Classes(NamedTuple):
     """The nodes that have training rows, in the taxonomy's order."""
@@ -42,8 +45,19 @@ def assemble(
     node = np.flatnonzero(is_class).astype(np.int32) - 1
     of_leaf = offsets(is_class)[learnt.place].astype(np.int32)
     size = sizes[is_class].astype(np.float32)
+    if not size.all():  # classes with no rows, which y's type may not hold
+        size, kind = size.clip(min=NO_ROWS), holding(kind, taxonomy, node)
     classes = Classes(labels_of(taxonomy, node, kind), node, size, total, of_leaf)
     return Parts(taxonomy, reader, classes, *learnt[:-1])
+
+
+def holding(kind: Any, taxonomy: Taxonomy, node: Array) -> np.dtype:
+    """The labels' dtype, unless it cannot hold these nodes."""
+    try:
+        fits = labels_of(taxonomy, node, kind).tolist() == labels_of(taxonomy, node, "O").tolist()
+    except (ValueError, OverflowError):
+        fits = False
+    return np.dtype(kind if fits else object)
 
 
 def labels_of(taxonomy: Taxonomy, node: Array, kind: Any) -> Array:
