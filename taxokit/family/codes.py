@@ -1,0 +1,126 @@
+"""Output codes: a class is a string of bits, and each bit has a linear classifier."""
+
+from abc import abstractmethod
+from dataclasses import dataclass, field, replace
+from math import ceil, log2
+
+import numpy as np
+
+from taxokit.arrays import Array
+from taxokit.family.base import Trained, check_choice
+from taxokit.family.engine import at_places, output_bytes, train_outputs
+from taxokit.family.geometry import learn_codes
+from taxokit.family.models import FAINT, classes_of, coded_model, loud
+from taxokit.learning import Learnt
+from taxokit.losses import Hinge, Loss
+from taxokit.methods import MAX_WIDTH, Method, check_count
+from taxokit.task import Run, Task
+
+
+def for_signs(method: Method) -> Method:
+    """Bits read as signs go into the root layer, which has no biases but a constant feature's."""
+    return replace(method, rates=method.rates._replace(bias=0))
+
+
+def code_bytes(task: Task, classes: int, bits: int) -> dict[str, float]:
+    return {**output_bytes(task, bits), "codes": 48.0 * bits * (classes + len(task.taxonomy))}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Codes(Trained):
+    """The base of the methods with a code for each class.
+
+    Attributes
+    ----------
+    bits
+        The length of a code, up to 1,024. None chooses 10 log2(classes), and at least 32.
+    decoding
+        "hamming" counts the bits that agree. "scores" weighs each by its classifier's score.
+    """
+
+    bits: int | None = None
+    decoding: str = "scores"
+    loss: Loss = field(default=Hinge())
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_choice("decoding", self.decoding, "scores", "hamming")
+        if self.bits is not None:
+            check_count("bits", self.bits, 1, MAX_WIDTH)
+        if self.loss.softmax:
+            raise ValueError("Bits are learnt apart, so their loss cannot be a softmax.")
+
+    @abstractmethod
+    def draw(self, task: Task, place: Array, bits: int, rng: np.random.Generator) -> Array:
+        """Real codes, classes by bits. Each bit is then cut at its median."""
+
+    def needs(self, task: Task) -> dict[str, float]:
+        classes = len(self._classes(task))
+        return code_bytes(task, classes, self._bits(classes))
+
+    def build(self, task: Task, run: Run) -> Learnt:
+        place, method = self._classes(task), self.settings(task)
+        real = self.draw(task, place, self._bits(len(place)), run.rng(3))
+        codes, hamming = real > np.median(real, axis=0), self.decoding == "hamming"
+        targets = at_places(task, place, codes)
+        matrix, bias = train_outputs(task, targets, for_signs(method) if hamming else method, run)
+        root, signs = matrix.toarray(), np.where(codes, 8.0, -8.0) / codes.shape[1]
+        root, outputs = (loud(root), signs) if hamming else (FAINT * root, signs / FAINT)
+        return coded_model(place, root, outputs, signs @ bias, task, run)
+
+    def _classes(self, task: Task) -> Array:
+        return classes_of(task)
+
+    def _bits(self, classes: int) -> int:
+        return self.bits or max(32, ceil(10 * log2(classes)))
+
+
+@dataclass(frozen=True, kw_only=True)
+class ECOC(Codes):
+    """Random error-correcting output codes. It ignores the taxonomy.
+
+    Attributes
+    ----------
+    draws
+        How many sets of codes to train. The most accurate on unseen rows is kept.
+    """
+
+    draws: int = 3
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_count("draws", self.draws, 1, 10_000)
+
+    def draw(self, task: Task, place: Array, bits: int, rng: np.random.Generator) -> Array:
+        return rng.random((len(place), bits))
+
+    def _runs(self, run: Run) -> list[Run]:
+        return [run._replace(seed=int(s)) for s in run.rng(4).integers(2**63, size=self.draws)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class LearnedCodes(Codes):
+    """Codes that are alike where ``exp(-distance in the taxonomy)`` is high.
+
+    Attributes
+    ----------
+    steps
+        Each step of learning makes relatives' codes more alike. That makes bits easier to
+        predict, and siblings harder to tell apart.
+    unseen
+        Whether the taxonomy's leaves that have no rows are classes too.
+    """
+
+    steps: int = 2
+    unseen: bool = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_count("steps", self.steps, 1, 1000)
+
+    def draw(self, task: Task, place: Array, bits: int, rng: np.random.Generator) -> Array:
+        return learn_codes(task.taxonomy, place, bits, self.steps, rng)
+
+    def _classes(self, task: Task) -> Array:
+        children = np.bincount(task.taxonomy.links[:, 0], minlength=len(task.taxonomy))
+        return np.union1d(classes_of(task), 1 + np.flatnonzero((children == 0) & self.unseen))

@@ -1,0 +1,129 @@
+"""Label embedding: rows and classes meet in a space of few dimensions."""
+
+from dataclasses import dataclass, field, replace
+from math import isfinite
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.sparse.linalg import LinearOperator, cg
+
+from taxokit.arrays import Array
+from taxokit.family.base import HINGED, Member, Trained
+from taxokit.family.engine import class_data, descend
+from taxokit.family.geometry import scale_distances
+from taxokit.family.joint import Ranking
+from taxokit.family.models import (
+    FAINT,
+    MARGIN_ODDS,
+    classes_of,
+    coded_model,
+    finished,
+    flat_plan,
+    no_pattern,
+    sharpened,
+)
+from taxokit.learning import Learnt
+from taxokit.losses import Loss
+from taxokit.methods import MAX_WIDTH, Method, Rates, check_count
+from taxokit.task import Run, Task
+from taxokit.weights import initial_weights
+
+
+@dataclass(frozen=True, kw_only=True)
+class Embedding(Member):
+    """Classes are placed by MDS of their distances in the taxonomy, and rows by ridge regression.
+
+    A row's class is the one that lies nearest.
+
+    Attributes
+    ----------
+    width
+        The number of dimensions, up to 1,024.
+    ridge
+        The factor on the squared weights, beside the sum of the squared errors.
+    """
+
+    width: int = 128
+    ridge: float = 0.3
+
+    def __post_init__(self) -> None:
+        check_count("width", self.width, 1, MAX_WIDTH)
+        if not (isinstance(self.ridge, Real) and isfinite(self.ridge) and self.ridge > 0):
+            raise ValueError(f"ridge must be a number above 0, not {self.ridge!r}.")
+
+    def needs(self, task: Task) -> dict[str, float]:
+        return {
+            "regression": self.width * (40.0 * task.features + 12 * task.census.rows),
+            "classes": 40.0 * self.width * len(task.taxonomy),
+        }
+
+    def build(self, task: Task, run: Run) -> Learnt:
+        (rows, labels, weight), place = task.shards[0], classes_of(task)
+        points = scale_distances(task.taxonomy, place, self.width, run.rng(3))
+        points -= np.average(points, axis=0, weights=task.census.class_weight[place])
+        root_weight = np.sqrt(weight)[:, None]
+        targets = points.astype(np.float32)[np.searchsorted(place, labels.index)] * root_weight
+        X = sp.csr_array(rows.to_scipy(task.features) * root_weight)
+        root, faint = _ridge(X, targets, self.ridge), FAINT / np.abs(points).max(initial=1)
+        # -|y - point|^2, but for a term that all points share
+        squares = np.square(points).sum(axis=1)
+        return coded_model(
+            place, faint * root, 2 * points / faint, squares.mean() - squares, task, run
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class JointEmbedding(Trained):
+    """Rows and classes are placed together, under a ranking loss. It ignores the taxonomy.
+
+    A class's score is ``V[class] . tanh(W x)``, in which tanh stands in for bounds on the norms.
+
+    Attributes
+    ----------
+    width
+        The number of dimensions, up to 1,024.
+    """
+
+    width: int = 128
+    loss: Loss = field(default=Ranking())
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_count("width", self.width, 1, MAX_WIDTH)
+
+    def needs(self, task: Task) -> dict[str, float]:
+        classes, batch = len(classes_of(task)), self.settings(task).pace(*task.census[:2])[1]
+        return {
+            "weights": 12.0 * self.width * (task.features + classes),
+            "logits": 64.0 * batch * classes,
+        }
+
+    def build(self, task: Task, run: Run) -> Learnt:
+        place, pattern = classes_of(task), no_pattern(task.features)
+        plan = flat_plan(place, self.width)
+        data = class_data(task, place)
+        weights = initial_weights(plan.layout, task.features, 0, 0, run.rng(1))
+        method = self.settings(task)
+        weights = descend(plan, pattern, weights, data, task, method, run)
+        learnt = finished(plan, pattern, weights, task, run)
+        return sharpened(learnt, MARGIN_ODDS if self.loss == Ranking() else 1.0)
+
+    def _usual(self) -> Method:
+        return replace(HINGED, rates=Rates(root=1, outputs=0.06, bias=0))
+
+
+def _ridge(X: Any, targets: Array, ridge: float) -> Array:
+    """Solve the normal equations by conjugate gradients, with all the columns as one vector."""
+    turned, shape = X.T.tocsr(), (X.shape[1], targets.shape[1])
+    diagonal = (turned.power(2).sum(axis=1) + np.float32(ridge))[:, None]
+
+    def operator(apply: Any) -> Any:
+        size = shape[0] * shape[1]
+        return LinearOperator((size, size), lambda w: apply(w.reshape(shape)), dtype=np.float32)
+
+    normal = operator(lambda w: turned @ (X @ w) + np.float32(ridge) * w)
+    right = (turned @ targets).ravel()
+    solution, _ = cg(normal, right, rtol=1e-3, maxiter=300, M=operator(lambda w: w / diagonal))
+    return solution.reshape(shape)

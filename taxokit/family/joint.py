@@ -1,0 +1,114 @@
+"""Cai and Hofmann's joint model, and the ranking loss that it shares with the joint embedding."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from taxokit.arrays import Array
+from taxokit.batches import reached_nodes
+from taxokit.family.base import HINGED, PLAIN, Trained
+from taxokit.family.engine import at_places, output_bytes, train_outputs
+from taxokit.family.models import MARGIN_ODDS, linear_model, sharpened
+from taxokit.layout import Plan
+from taxokit.learning import Learnt
+from taxokit.losses import Loss
+from taxokit.methods import Method, Rates
+from taxokit.problem import make_router
+from taxokit.task import Run, Task
+from taxokit.trees import depths, levels
+
+SUNK = 64.0
+"""log sigmoid(z - SUNK) is z - SUNK, so a search that adds log-probabilities adds logits."""
+
+
+@dataclass(frozen=True)
+class Ranking(Loss):
+    """``max(0, 1 + best wrong z - right z)``.
+
+    >>> Ranking()(np.array([[2.0, 1.5, 0.0]]), np.array([[1.0, 0.0, 0.0]]))
+    (array([0.5]), array([[-1.,  1.,  0.]]))
+    """
+
+    softmax = True
+
+    def __call__(self, z: Array, targets: Array) -> tuple[Array, Array]:
+        row, true = np.arange(len(z)), targets.argmax(axis=1)
+        raised = z + (1 - targets)
+        rival, dz = raised.argmax(axis=1), 0 - targets
+        dz[row, rival] += 1
+        return raised[row, rival] - z[row, true], dz
+
+
+@dataclass(frozen=True, eq=False)
+class PathRanking(Loss):
+    """The ranking loss on sums along paths, with a logit for each node below the root."""
+
+    plan: Plan
+    paths: Any
+    margin: float  # for each edge between a rival and the true class; 0 for a margin of 1 in all
+
+    softmax = True
+
+    def __call__(self, z: Array, targets: Array) -> tuple[Array, Array]:
+        # A rival gains the margin for each node on its path but not the true one, and the reverse.
+        sums, parent = np.empty((z.shape[1] + 1, len(z)), z.dtype), self.plan.layout.parent
+        sums[0], sums[1:] = 0, (z + self.margin * (1 - 2 * targets) if self.margin else z).T
+        for level in levels(parent):
+            sums[level] += sums[parent[level]]
+        leaves, row = self.plan.leaves, np.arange(len(z))
+        score, true = sums[leaves], targets[:, leaves - 1].argmax(axis=1)
+        score[true, row] -= not self.margin
+        rival = score.argmax(axis=0)
+        return score[rival, row] - score[true, row], self.paths[rival].toarray() - targets
+
+
+@dataclass(frozen=True, kw_only=True)
+class PathSVM(Trained):
+    """One linear model for each node, trained jointly. A class's score is the sum along its path.
+
+    A node with several parents goes by its first.
+
+    Attributes
+    ----------
+    tree_margin
+        The true class must beat a rival by half their distance in the tree, instead of by 1.
+    """
+
+    tree_margin: bool = False
+    loss: Loss = field(default=Ranking())
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.loss != Ranking():
+            raise ValueError("The method PathSVM has a loss of its own, and takes no other.")
+
+    def _usual(self) -> Method:
+        return replace(HINGED, epochs=5)
+
+    def needs(self, task: Task) -> dict[str, float]:
+        return output_bytes(task, len(_plan(task).origin))
+
+    def build(self, task: Task, run: Run) -> Learnt:
+        plan = _plan(task)
+        layout, leaves, paths = plan.layout, plan.leaves, paths_of(plan)
+        loss = PathRanking(plan, paths, self.tree_margin / 2)
+        method = replace(self.settings(task), loss=loss, rates=Rates(bias=0))
+        codes = at_places(task, plan.origin[leaves], paths)
+        matrix, _ = train_outputs(task, codes, method, run)
+
+        sunk = np.full(paths.shape[1], -SUNK)
+        learnt = linear_model(plan, matrix, sunk, task, run)
+        offset = (SUNK * depths(layout.parent)).astype(np.float32)
+        scorer = learnt.scorer._replace(softmax=False, offset=offset)
+        return sharpened(learnt._replace(scorer=scorer), MARGIN_ODDS)
+
+
+def paths_of(plan: Plan) -> Any:
+    """Leaves by the nodes below the root: 1 along each path."""
+    reached = reached_nodes(plan.layout, np.arange(len(plan.leaves)), plan.leaves)
+    return reached.to_scipy(len(plan.origin))[:, 1:]
+
+
+def _plan(task: Task) -> Plan:
+    return make_router(task, replace(PLAIN, paths=1)).plan

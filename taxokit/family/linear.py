@@ -1,0 +1,163 @@
+"""Linear classifiers: one for each class, or one for each node among its siblings."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import scipy.sparse as sp
+
+from taxokit.arrays import Array, Sparse, offsets, owners, ranges
+from taxokit.contract import Pattern
+from taxokit.family.base import PLAIN, Trained
+from taxokit.family.engine import (
+    at_places,
+    descend,
+    negligible,
+    output_bytes,
+    start_bias,
+    train_outputs,
+)
+from taxokit.family.models import (
+    ENTRY_BYTES,
+    MARGIN_ODDS,
+    by_node,
+    classes_of,
+    flat_plan,
+    linear_model,
+    pattern_over,
+)
+from taxokit.learning import Learnt
+from taxokit.losses import Hinge, Loss
+from taxokit.methods import Method, check_count
+from taxokit.problem import make_router
+from taxokit.routing import Router
+from taxokit.schedules import Schedule
+from taxokit.task import Run, Task
+from taxokit.trees import levels
+from taxokit.weights import initial_weights
+
+
+def _scale(loss: Loss) -> float:
+    return MARGIN_ODDS if isinstance(loss, Hinge) else 1.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class OneVersusAll(Trained):
+    """A linear classifier for each class against all other rows. It ignores the taxonomy.
+
+    With several labels a row, this is binary relevance.
+
+    Attributes
+    ----------
+    keep
+        Learn only this many of the commonest classes, and never predict the others.
+    """
+
+    keep: int | None = None
+
+    takes_several = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.keep is not None:
+            check_count("keep", self.keep, 1)
+
+    def needs(self, task: Task) -> dict[str, float]:
+        return output_bytes(task, len(self._classes(task)))
+
+    def build(self, task: Task, run: Run) -> Learnt:
+        place, scale = self._classes(task), _scale(self.loss)
+        codes = at_places(task, place, sp.eye_array(len(place)))
+        matrix, bias = train_outputs(task, codes, self.settings(task), run)
+        matrix.data *= scale
+        return linear_model(flat_plan(place), matrix, scale * bias, task, run)
+
+    def _classes(self, task: Task) -> Array:
+        place = classes_of(task)
+        order = np.argsort(-task.census.class_weight[place], kind="stable")
+        return np.sort(place[order[: self.keep]])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pachinko(Trained):
+    """At each inner node, linear classifiers among its children. ``beam=1`` descends greedily.
+
+    Attributes
+    ----------
+    inherit
+        Train a depth at a time from the top, and start each node from its parent's weights.
+    """
+
+    inherit: bool = False
+    loss: Loss = field(default=Hinge())
+
+    takes_several = True
+
+    def needs(self, task: Task) -> dict[str, float]:
+        router = make_router(task, PLAIN)
+        parent, first = router.layout.parent, router.layout.first
+        (rows, labels, _), census = task.shards[0], task.census
+        sizes = np.diff(rows.start).repeat(np.diff(labels.start))
+        values = router.totals(np.bincount(labels.index, sizes, len(census.class_rows)))
+        chain = np.ones(len(parent))  # the entries from a node down to its first leaf
+        for level in reversed(list(levels(parent))):
+            chain[level] += np.append(chain, 0)[first[level]] * (np.diff(first)[level] > 0)
+        entries = np.minimum(values, task.features)[parent[1:]] @ chain[1:]
+        return {"weights for the features under each node": ENTRY_BYTES * float(entries)}
+
+    def build(self, task: Task, run: Run) -> Learnt:
+        method, router = self.settings(task), make_router(task, PLAIN)
+        plan, data, pattern = router.plan, router.data(task.shards[0]), _widened(router, task, run)
+        weights = initial_weights(plan.layout, task.features, len(pattern.node), 0, run.rng(1))
+        weights.bias[:] = start_bias(plan, data, method)
+        deepest = plan.depth[plan.layout.parent[1:]].max()
+        stages = [_only(depth, method) for depth in range(deepest + 1)]
+        for depth, stage in enumerate(stages if self.inherit else [method]):
+            if depth:
+                _hand_down(pattern, weights.shortcut, plan.depth == depth)
+            weights = descend(plan, pattern, weights, data, task, stage, run)
+
+        scale = _scale(self.loss)
+        matrix = (
+            scale
+            * by_node(pattern, weights.shortcut, len(plan.depth), negligible(task, method))[:, 1:]
+        )
+        learnt = linear_model(plan, matrix, scale * weights.bias[1:], task, run)
+        # Sigmoids give each of a class's leaves the whole of its probability.
+        learnt.scorer.offset[:] = -router.traits(task.census.class_weight)[:, 1] * task.several
+        return learnt
+
+
+def _widened(router: Router, task: Task, run: Run) -> Pattern:
+    """A pattern in which a node has every feature of the rows under its parent."""
+    layout, ops = router.layout, run.ops
+    values = router.by_leaf(task.shards[0], task.features, ops)
+    seen, _ = ops.grow_pattern(layout, values, run.threads)
+    sizes = np.diff(layout.first)[seen.node]
+    child = ranges(layout.first[seen.node], sizes)
+    entries = Sparse(offsets(sizes)[seen.start], child, np.zeros(len(child), np.float32))
+    return pattern_over(layout, entries, run)
+
+
+def _hand_down(pattern: Pattern, shortcut: Array, chosen: Array) -> None:
+    """Copy the chosen nodes' weights to their children, for the features that those train."""
+    entry = np.flatnonzero(chosen[pattern.node])
+    sizes = pattern.below[entry + 1] - pattern.below[entry]
+    # A lone child's entry is a mere link in a chain, or has nothing to choose.
+    entry, sizes = entry[sizes > 1], sizes[sizes > 1]
+    shortcut[ranges(pattern.below[entry], sizes)] = shortcut[entry][owners(offsets(sizes))]
+
+
+def _only(depth: int, method: Method) -> Method:
+    return replace(method, schedule=_OneDepth(depth, method.schedule))
+
+
+@dataclass(frozen=True)
+class _OneDepth(Schedule):
+    depth: int
+    within: Schedule
+
+    def rate(self, progress: Array) -> Array:
+        return self.within.rate(progress)
+
+    def trains(self, epoch: int, deepest: int) -> Array:
+        return np.arange(deepest + 1) == self.depth

@@ -1,0 +1,115 @@
+"""Compiles plain matrices into the ordinary model, which every backend can search."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from taxokit.arrays import Array, Sparse, owners
+from taxokit.calibration import NEVER, Readout
+from taxokit.contract import Layout, Network, Pattern, Scorer, Weights
+from taxokit.layout import Plan
+from taxokit.learning import Learnt, Recipe
+from taxokit.pattern import locate
+from taxokit.task import Run, Task
+from taxokit.trees import first_children, levels
+from taxokit.weights import LARGEST, initial_weights
+
+MARGIN_ODDS = 4.0
+"""About how many log-odds a margin of 1 is worth, where a loss asks for no more."""
+
+ENTRY_BYTES = 48
+"""The peak for each weight of a shortcut, while it is trained or compiled."""
+
+FAINT = 1 / 64
+"""A factor on the root layer's weights under which its tanh is as good as linear."""
+
+
+def classes_of(task: Task) -> Array:
+    """The places that have rows."""
+    return np.flatnonzero(task.census.class_rows)
+
+
+def flat_plan(place: Array, width: int = 0) -> Plan:
+    """A root, with a leaf for each of these places."""
+    parent = np.append(-1, np.zeros(len(place))).astype(np.int32)
+    widths, layer = np.full(len(parent), width, np.int32), np.zeros(len(parent) + 1, np.int32)
+    layout = Layout(first_children(parent), parent, widths, layer, True)
+    return Plan(layout, np.append(0, place), parent + 1)
+
+
+def pattern_over(layout: Layout, entries: Sparse, run: Run) -> Pattern:
+    """The least pattern with these (feature, node) entries. An inner one needs a leaf below it."""
+    leaf = np.arange(len(layout.parent), dtype=np.int32)
+    for level in reversed([slice(0, 1), *levels(layout.parent)]):
+        inner = level.start + np.flatnonzero(np.diff(layout.first[level.start : level.stop + 1]))
+        leaf[inner] = leaf[layout.first[inner]]
+    return run.ops.grow_pattern(layout, entries._replace(index=leaf[entries.index]), run.threads)[0]
+
+
+def by_node(pattern: Pattern, shortcut: Array, nodes: int, least: float = 0) -> Any:
+    """Features by nodes: a shortcut's weights that are not negligible."""
+    kept = np.flatnonzero((shortcut > least) | (shortcut < -least))
+    arrays = shortcut[kept], pattern.node[kept], np.searchsorted(kept, pattern.start)
+    return sp.csr_array(arrays, shape=(len(pattern.start) - 1, nodes))
+
+
+def linear_model(plan: Plan, matrix: Any, bias: Array, task: Task, run: Run) -> Learnt:
+    """Logits of ``x @ matrix + bias``, with a column for each node below the root."""
+    matrix = sp.csr_array(matrix)
+    entries = Sparse(matrix.indptr.astype(np.int64), matrix.indices + 1, matrix.data)
+    values = entries.value.astype(np.float32, copy=False)
+    pattern = pattern_over(plan.layout, entries._replace(value=values), run)
+    weights = initial_weights(plan.layout, task.features, len(pattern.node), 0, run.rng(1))
+    weights.bias[1:] = bias
+    if len(plan.leaves) == matrix.shape[1]:
+        weights.shortcut[pattern.node > 0] = matrix.sorted_indices().data
+    else:
+        weights.shortcut[locate(pattern, owners(entries.start), entries.index)] = values
+    return finished(plan, pattern, weights, task, run)
+
+
+def coded_model(
+    place: Array, root: Array, outputs: Array, bias: Array, task: Task, run: Run
+) -> Learnt:
+    """Logits of ``outputs @ tanh(x @ root) + bias``, for the classes at these places."""
+    plan, width = flat_plan(place, root.shape[1]), root.shape[1]
+    weights = initial_weights(plan.layout, task.features, 0, 0, run.rng(1))
+    weights.root[:, :width], weights.outputs[1:, :width], weights.bias[1:] = root, outputs, bias
+    return finished(plan, no_pattern(task.features), weights, task, run)
+
+
+def loud(root: Array) -> Array:
+    """The weights, scaled up until tanh gives only signs."""
+    return root * (LARGEST / 2 / np.abs(root).max(initial=1e-9))
+
+
+def sharpened(learnt: Learnt, factor: float) -> Learnt:
+    """The model with every score multiplied."""
+    scorer = learnt.scorer
+    scorer = scorer._replace(path=scorer.path * factor, offset=scorer.offset * np.float32(factor))
+    return learnt._replace(scorer=scorer)
+
+
+def no_pattern(features: int) -> Pattern:
+    return Pattern(*(np.zeros(size, np.int32) for size in (features + 1, 0, 1)))
+
+
+def finished(plan: Plan, pattern: Pattern, weights: Weights, task: Task, run: Run) -> Learnt:
+    """Round the weights as a file holds them, and score by the path alone."""
+    if not all(map(run.ops.narrow, weights)):
+        raise FloatingPointError(
+            "The weights are too large to store. Lower learning_rate, or use scaled=True."
+        )
+    place = plan.origin[plan.leaves].astype(np.int32)
+    offset, centroids, lengths = (
+        np.zeros(len(each), np.float32) for each in (plan.origin, pattern.node, place)
+    )
+    return Learnt(
+        Network(plan.layout, pattern, weights),
+        Scorer(not task.several, 1.0, 0.0, 0.0, NEVER, offset, centroids),
+        Readout(base=0.0 if task.several else None),
+        [],
+        Recipe(None, 0.0, lengths),
+        place,
+    )
