@@ -14,7 +14,9 @@ from taxokit.weights import stride_of
 ENTRY_BYTES = 24
 """Four each for the node, the pointer, the centroid, the weight, its sum and its gradient."""
 
-VALUE_BYTES, SORTED_BYTES, ROW_BYTES, VISIT_BYTES, NODE_BYTES = 8, 16, 64, 32, 700
+VALUE_BYTES, SORTED_BYTES, ROW_BYTES, VISIT_BYTES, NODE_BYTES = 14, 12, 64, 32, 900
+"""As measured, with the temporary arrays that the allocator keeps."""
+
 SAMPLED_FEATURES = 4000
 
 ADVICE = (
@@ -35,7 +37,7 @@ def check_room(task: Task, router: Router, method: Method, run: Run) -> None:
     rows = VALUE_BYTES * values + ROW_BYTES * census.rows / shards
     routes = VISIT_BYTES * visits * census.rows / shards if task.several else 0
     dense = (
-        4 * (stride_of(layout) + 1) * (task.features + len(layout.parent) + int(layout.layer[-1]))
+        4 * (stride_of(layout) + 5) * (task.features + len(layout.parent) + int(layout.layer[-1]))
     )
     copies = 1 if task.validation is None else 2  # of the weights, to keep the best epoch's
 

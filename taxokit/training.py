@@ -173,7 +173,7 @@ class Training:
         return float(true[np.arange(len(true)), answers].mean())
 
     def _candidates(self, unseen: Examples, traits: Array, centroids: Array) -> tuple[Array, ...]:
-        """The terms of the leaves that the search finds, which of those are true, and their places."""
+        """For the leaves that the search finds: their terms, which are true, and their places."""
         router, (rows, labels, _) = self.problem.router, unseen
         width = min(BEAM, len(router.leaves.index))
         factors, softmax = self.state.calibration.factors, self.method.loss.softmax

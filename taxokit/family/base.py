@@ -14,8 +14,8 @@ from taxokit.losses import Hinge, Logistic, Loss
 from taxokit.methods import Method, Rates, Width
 from taxokit.optimisers import Adagrad, Optimiser
 from taxokit.schedules import LinearDecay, Schedule
-from taxokit.searching import BEAM, search, search_width, upload_model
-from taxokit.sets import distinct, keys_of, locate
+from taxokit.searching import BEAM, search, upload_model
+from taxokit.sets import keys_of, locate
 from taxokit.task import Census, Examples, Run, Task
 
 PLAIN = Method(
@@ -178,7 +178,7 @@ def _judged(
 ) -> tuple[float, calibration.Calibration, Learnt]:
     """A model's accuracy on unseen rows, the temperature that suits them, and the model."""
     ops, place, (rows, labels, weight) = run.ops, learnt.place, unseen
-    width = search_width(BEAM, len(distinct(place)), len(place))
+    width = min(BEAM, len(place))
     uploaded = upload_model(ops, learnt.net, learnt.scorer)
     node, score, _ = search(ops, *uploaded, rows, width, run.threads)
 
@@ -190,5 +190,7 @@ def _judged(
     if task.several:
         fitted = calibration.calibrate_several(terms, true, weight)
     else:
-        fitted = calibration.calibrate(terms, true, weight, PLAIN, width == len(place))
+        fitted = calibration.calibrate_ranking(terms, true, weight, PLAIN)
+        if width < len(place):
+            fitted = calibration.calibrate_outside(terms, true, weight, fitted.factors, place[leaf])
     return float(weight @ true[:, 0]), fitted, learnt
