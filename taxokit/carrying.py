@@ -6,6 +6,7 @@ import numpy as np
 
 from taxokit.arrays import Array, Sparse, offsets, owners, ranges
 from taxokit.contract import Layout, Network
+from taxokit.mapping import check_intact
 from taxokit.parts import Parts
 from taxokit.pattern import locate
 from taxokit.task import Run
@@ -21,7 +22,8 @@ class Move(NamedTuple):
 
 def leaf_sums(parts: Parts, move: Move) -> Sparse:
     """New features by new leaves: the sums of the old rows, recovered from the centroids."""
-    layout, pattern, _ = parts.net
+    layout, pattern, weights = parts.net
+    check_intact(weights.bias)
     length, node = np.zeros(len(layout.parent), np.float32), _inverse(move.node, len(layout.parent))
     is_leaf = np.diff(layout.first) == 0
     length[is_leaf] = parts.recipe.lengths

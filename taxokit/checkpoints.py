@@ -50,6 +50,7 @@ class Checkpoint:
             "taxonomy": _digest(task.taxonomy.links, nodes),
             "data": [data, task.several],
             "seed": run.seed,
+            "backend": run.backend.partition(":")[0],
             **settings,
         }
 

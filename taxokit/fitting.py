@@ -1,5 +1,6 @@
 """The main entry point."""
 
+from numbers import Real
 from os import PathLike
 from typing import Any
 
@@ -91,6 +92,8 @@ def fit(
     [['animal', 'dog']]
     """
     name, seed = registry.resolve(backend), check_count("seed", seed, 0, 2**128)
+    if not (memory is None or (isinstance(memory, Real) and memory >= 0)):
+        raise ValueError(f"memory must be a number of bytes, not {memory!r}.")
     changes = {"epochs": epochs, "loss": loss, "schedule": schedule, "optimiser": optimiser}
 
     def settings(*traits: bool) -> Method | Reduction:

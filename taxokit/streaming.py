@@ -141,6 +141,6 @@ def _opened(source: Any) -> Any:
         from taxokit.files import DataFile
 
         return DataFile(source, label=True)
-    if not callable(source) and not isinstance(source, Iterable):
+    if hasattr(source, "shape") or not (callable(source) or isinstance(source, Iterable)):
         raise TypeError(f"With no y, X must be a file or chunks, not {type(source).__name__}.")
     return source

@@ -177,8 +177,8 @@ class Training:
         router, (rows, labels, _) = self.problem.router, unseen
         width = min(BEAM, len(router.leaves.index))
         factors, softmax = self.state.calibration.factors, self.method.loss.softmax
-        scorer = calibration.make_scorer(factors, traits, centroids, self.task, softmax)
-        scorer = scorer._replace(offset=self.ops.upload(scorer.offset))
+        scorer = calibration.make_scorer(factors, traits, self.problem.sums, self.task, softmax)
+        scorer = scorer._replace(offset=self.ops.upload(scorer.offset), centroids=centroids)
         found = search(self.ops, self.stepper.net, scorer, rows, width, self.run.threads)
         terms = calibration.candidate_terms(found, trust(scorer, rows), traits)
         if not np.isfinite(terms).all():

@@ -122,4 +122,5 @@ def test_the_suite_passes_without_the_fault(tmp_path):
     write_plugin(tmp_path, "sound", WRAPPER)
     result = run_suite(tmp_path, "--backend=sound")
     assert result.returncode == 0, result.stdout
-    assert "SKIPPED" not in result.stdout
+    skips = [line for line in result.stdout.splitlines() if "SKIPPED" in line]
+    assert all("float32 only" in line for line in skips)

@@ -156,13 +156,13 @@ def test_validation_stops_early_and_keeps_the_best_epoch():
 
 
 def test_calibration_sees_nothing_of_its_rows_and_they_are_trained_on_after(monkeypatch):
-    seen, calibrate = [], calibration.calibrate
+    seen, calibrate = [], calibration.calibrate_ranking
 
     def watch(terms, *rest):
         seen.append(terms)
         return calibrate(terms, *rest)
 
-    monkeypatch.setattr(calibration, "calibrate", watch)
+    monkeypatch.setattr(calibration, "calibrate_ranking", watch)
     unique = sp.eye_array(len(y), format="csr")  # each row has a feature of its own
     model = fit(unique)
     (terms,) = seen

@@ -33,3 +33,12 @@ def assert_same(first, second, X):
     """The two models give the same answers, bit for bit."""
     for a, b in zip(first.predict_top(X), second.predict_top(X), strict=True):
         np.testing.assert_array_equal(a, b)
+
+
+def several(rows=400, seed=0):
+    """Each row is the sum of two, and has their labels. Every tenth has common words alone."""
+    (first, a), (second, b) = make(rows, 2 * seed), make(rows, 2 * seed + 1)
+    X = (first + second).toarray()
+    X[::10, :60] = 0
+    pairs = enumerate(zip(a.tolist(), b.tolist(), strict=True))
+    return sp.csr_array(X), [sorted(set(pair)) if row % 10 else [] for row, pair in pairs]
