@@ -15,6 +15,9 @@ from taxokit.searching import BEAM, search, search_width, upload_model
 from taxokit.sets import firsts, keys_of
 
 CANDIDATES_AT_ONCE = 2**18
+WIDEST = 8
+"""Where this many beams of leaves hold too few classes, the commonest fill in, with no chance."""
+
 NEARLY_ONE = 1 - 1e-12
 """A factor on probabilities, so that rounding cannot lift a sum above 1."""
 
@@ -91,6 +94,9 @@ class Ranker:
             rest[:] = outside.base + outside.slope * score[:, -1:]
         if base is not None:
             score = score - self.parts.scorer.path * log_miss(terms[..., 0]) + base
+        if width >= WIDEST * beam:
+            spare = np.tile(self._prior[0][:beam], (len(score), 1))
+            classes, score = np.hstack([classes, spare]), np.hstack([score, 0 * spare - 1e30])
         if self.classes < self.leaves:
             classes, score = _gathered(classes, score)
         if base is not None or self.classes < self.leaves:
