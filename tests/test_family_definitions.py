@@ -52,6 +52,27 @@ def test_the_nearest_point_is_scikit_learns(name):
     assert np.mean(found == wanted) > 0.98
 
 
+def test_neighbours_that_are_all_of_one_class_leave_the_others_no_chance():
+    y = np.repeat(["cat", "dog"], 100)
+    rows = RNG(0).normal(size=(200, 4)) + 20 * (y == "dog")[:, None]
+    labels, p = fit(rows, y, "knn").predict_top(rows[[0, -1]], 2)
+    assert labels.tolist() == [["cat", "dog"], ["dog", "cat"]]
+    assert p[:, 1].tolist() == [0, 0]
+
+
+@pytest.mark.filterwarnings("ignore:self.within_class_std_dev_")
+def test_sparse_euclidean_centroids_are_scikit_learns():
+    neighbors = pytest.importorskip("sklearn.neighbors")
+    y = np.where(RNG(0).random(len(Y)) < 0.5, Y, "rock")  # a broad class, with a short centroid
+    wanted = neighbors.NearestCentroid().fit(X.toarray(), y).predict(X_NEW.toarray())
+
+    def agreement(metric):
+        method = family.Centroid(metric=metric, scaled=False)
+        return np.mean(fit(X, y, method).predict(X_NEW) == wanted)
+
+    assert agreement("euclidean") > 0.99 > agreement("cosine")
+
+
 def test_a_centroid_is_a_weighted_mean():
     rows, y = sp.csr_array(np.eye(5)), ["cat", "cat", "dog", "dog", "dog"]
     weights = shortcut(fit(rows, y, "centroid", sample_weight=[3, 1, 1, 1, 1]))

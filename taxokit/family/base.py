@@ -33,8 +33,8 @@ PLAIN = Method(
 HINGED = replace(PLAIN, optimiser=Adagrad(0.6, start=1.0), epochs=10)
 """For the hinge, whose gradient does not fade as a row is learnt."""
 
-DENSE_EPOCHS = 4
-"""A factor on the epochs where rows are dense."""
+SEVERAL_EPOCHS = 3
+"""With several labels a row, the logistic loss only overfits after this many."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -125,7 +125,7 @@ class Trained(Member):
     loss, schedule, batch_size
         As in :class:`taxokit.Method`.
     optimiser, learning_rate, epochs
-        None chooses to suit the loss, with more epochs for dense input.
+        None chooses to suit the loss.
     """
 
     loss: Loss = field(default=Logistic())
@@ -143,8 +143,8 @@ class Trained(Member):
         if task.several and self.loss.softmax:
             raise ValueError("With several labels a row, this method's loss cannot be a softmax.")
         method = self._engine()
-        longer = DENSE_EPOCHS if is_dense(task) and self.epochs is None else 1
-        return replace(method, epochs=longer * method.pace(*task.census[:2])[0])
+        shorter = task.several and self.epochs is None and not isinstance(self.loss, Hinge)
+        return replace(method, epochs=SEVERAL_EPOCHS) if shorter else method
 
     def _engine(self) -> Method:
         names = "loss", "schedule", "optimiser", "epochs", "batch_size", "scaled"

@@ -12,7 +12,7 @@ from taxokit.family.models import ENTRY_BYTES, by_node, flat_plan
 from taxokit.layout import Plan
 from taxokit.losses import Hinge
 from taxokit.methods import Method
-from taxokit.pattern import check_size
+from taxokit.pattern import MAX_ENTRIES, check_size
 from taxokit.problem import Problem
 from taxokit.routing import Router
 from taxokit.task import Run, Task
@@ -92,8 +92,7 @@ def train_outputs(task: Task, codes: Any, method: Method, run: Run) -> Linear:
     ``codes`` is places by outputs: 1 where a place's rows are an output's positive ones.
     """
     route, targets = labellings(task, codes)
-    size = _block(task) if not method.loss.softmax else targets.shape[1]
-    blocks, targets = pieces(targets.shape[1], size), targets.tocsc()
+    blocks, targets = pieces(targets.shape[1], block_size(task, method)), targets.tocsc()
     found = [
         _train_block(task, flat_data(task, route, block.tocsr()), block.shape[1], method, run)
         for block in (targets[:, at] for at in blocks)
@@ -107,8 +106,9 @@ def output_bytes(task: Task, outputs: int) -> dict[str, float]:
     return {"a weight for each feature and output": float(ENTRY_BYTES * task.features * outputs)}
 
 
-def _block(task: Task) -> int:
-    return max(4, BLOCK // task.features // LANES) * LANES
+def block_size(task: Task, method: Method) -> int:
+    """How many outputs to train at once. Those that compete cannot be parted."""
+    return MAX_ENTRIES if method.loss.softmax else max(4, BLOCK // task.features // LANES) * LANES
 
 
 def _train_block(task: Task, data: Data, outputs: int, method: Method, run: Run) -> Linear:

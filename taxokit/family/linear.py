@@ -10,6 +10,7 @@ from taxokit.contract import Pattern
 from taxokit.family.base import PLAIN, Trained
 from taxokit.family.engine import (
     at_places,
+    block_size,
     descend,
     negligible,
     output_bytes,
@@ -34,6 +35,9 @@ from taxokit.schedules import Schedule
 from taxokit.task import Run, Task
 from taxokit.trees import levels
 from taxokit.weights import initial_weights
+
+KEPT = 16
+"""A generous guess at the weights that one-versus-all keeps, for each value of a positive row."""
 
 
 def _scale(loss: Loss) -> float:
@@ -62,7 +66,12 @@ class OneVersusAll(Trained):
             check_count("keep", self.keep, 1)
 
     def needs(self, task: Task) -> dict[str, float]:
-        return output_bytes(task, len(self._classes(task)))
+        classes, (rows, labels, _) = len(self._classes(task)), task.shards[0]
+        if not negligible(task, self.settings(task)):
+            return output_bytes(task, classes)
+        kept = min(task.features * classes, KEPT * np.diff(rows.start) @ np.diff(labels.start))
+        block = task.features * min(classes, block_size(task, self.settings(task)))
+        return {"weights": ENTRY_BYTES * float(kept), "a block in training": ENTRY_BYTES * block}
 
     def build(self, task: Task, run: Run) -> Learnt:
         place, scale = self._classes(task), _scale(self.loss)
@@ -117,11 +126,8 @@ class Pachinko(Trained):
             weights = descend(plan, pattern, weights, data, task, stage, run)
 
         scale = _scale(self.loss)
-        matrix = (
-            scale
-            * by_node(pattern, weights.shortcut, len(plan.depth), negligible(task, method))[:, 1:]
-        )
-        learnt = linear_model(plan, matrix, scale * weights.bias[1:], task, run)
+        matrix = by_node(pattern, weights.shortcut, len(plan.depth), negligible(task, method))
+        learnt = linear_model(plan, scale * matrix[:, 1:], scale * weights.bias[1:], task, run)
         # Sigmoids give each of a class's leaves the whole of its probability.
         learnt.scorer.offset[:] = -router.traits(task.census.class_weight)[:, 1] * task.several
         return learnt

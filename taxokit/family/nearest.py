@@ -7,9 +7,17 @@ import numpy as np
 import scipy.sparse as sp
 
 from taxokit.arrays import Array
-from taxokit.family.base import Member, is_dense
-from taxokit.family.models import ENTRY_BYTES, classes_of, flat_plan, linear_model
+from taxokit.family.base import Member, check_choice, is_dense
+from taxokit.family.models import (
+    ENTRY_BYTES,
+    FAINT,
+    classes_of,
+    coded_model,
+    flat_plan,
+    linear_model,
+)
 from taxokit.learning import Learnt
+from taxokit.methods import MAX_WIDTH
 from taxokit.task import Run, Task
 
 SHARPNESS = 16.0
@@ -20,8 +28,17 @@ SHARPNESS = 16.0
 class Centroid(Member):
     """Rocchio's classifier: the class whose mean row is nearest. It ignores the taxonomy.
 
-    Sparse rows are compared by their cosine, and dense ones by Euclidean distance.
+    Attributes
+    ----------
+    metric
+        "cosine" or "euclidean". None takes the first for sparse rows, the second for dense ones.
     """
+
+    metric: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.metric is not None:
+            check_choice("metric", self.metric, "cosine", "euclidean")
 
     def needs(self, task: Task) -> dict[str, float]:
         values = min(task.census.nonzeros, task.features * len(classes_of(task)))
@@ -31,15 +48,18 @@ class Centroid(Member):
         (rows, labels, weight), place = task.shards[0], classes_of(task)
         share = (weight / task.census.class_weight[labels.index]).astype(np.float32)
         members = labels._replace(value=share).to_scipy(len(task.taxonomy.tree))[:, place]
-        return _nearest(members.T.tocsr() @ rows.to_scipy(task.features), place, 0.0, task, run)
+        means = members.T.tocsr() @ rows.to_scipy(task.features)
+        cosine = self.metric == "cosine" if self.metric else not is_dense(task)
+        return _nearest(means, place, 0.0, cosine, task, run)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Neighbours(Member):
     """The nearest training rows vote, each with its weight times ``exp(sharpness * closeness)``.
 
-    At least twice as many vote as the ``beam`` of the prediction, so 20 by default. Calibration
-    chooses the sharpness. Rows are compared as in :class:`Centroid`.
+    Twice the prediction's ``beam`` vote, so 20 by default, or up to eight times if those hold too
+    few classes. Calibration chooses the sharpness. Sparse rows are compared by their cosine, and
+    dense ones by Euclidean distance.
     """
 
     def needs(self, task: Task) -> dict[str, float]:
@@ -47,15 +67,20 @@ class Neighbours(Member):
 
     def build(self, task: Task, run: Run) -> Learnt:
         rows, labels, weight = task.shards[0]
-        return _nearest(rows.to_scipy(task.features), labels.index, np.log(weight), task, run)
+        points = rows.to_scipy(task.features)
+        return _nearest(points, labels.index, np.log(weight), not is_dense(task), task, run)
 
 
-def _nearest(points: Any, place: Array, favour: Array, task: Task, run: Run) -> Learnt:
+def _nearest(
+    points: Any, place: Array, favour: Array, cosine: bool, task: Task, run: Run
+) -> Learnt:
     squares = points.power(2).sum(axis=1)
-    if is_dense(task):
-        # -|x - point|^2 / 2, but for a term that all points share
-        bias = (squares.mean() - squares) / 2
-    else:
-        points, bias = sp.diags_array(np.maximum(squares, 1e-30) ** -0.5) @ points, 0
-    matrix = (SHARPNESS * points).T
-    return linear_model(flat_plan(place), matrix, SHARPNESS * bias + favour, task, run)
+    if cosine:
+        points, squares = sp.diags_array(np.maximum(squares, 1e-30) ** -0.5) @ points, 0 * squares
+    # -|x - point|^2 / 2, but for a term that all points share
+    points, bias = SHARPNESS * points, SHARPNESS * (squares.mean() - squares) / 2 + favour
+    # Dense points are quicker as outputs, behind a root layer that passes small values on.
+    if is_dense(task) and task.features <= MAX_WIDTH and abs(points).max() < SHARPNESS / FAINT / 4:
+        root = FAINT * np.eye(task.features)
+        return coded_model(place, root, points.toarray() / FAINT, bias, task, run)
+    return linear_model(flat_plan(place), points.T, bias, task, run)

@@ -1,0 +1,1 @@
+"""The experiments of the thesis and the talk, on other data than theirs."""

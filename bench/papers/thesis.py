@@ -1,0 +1,106 @@
+"""The thesis's experiments, on the 150 NCBI classes that ``bench.thesis`` draws."""
+
+from dataclasses import replace
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+import taxokit
+from bench.datasets import Dataset
+from bench.papers.common import SEEDS, Setting, Table, percent, spread
+from bench.thesis import DEPTH, draw, with_common_words
+from taxokit import family
+from taxokit.methods import THESIS
+
+THEIRS = {  # Table 4.3: training and test accuracy, by rate and power of the depth weighting
+    (0.1, 0): (99.04, 78.51),
+    (0.1, 1): (99.13, 79.65),
+    (0.1, 2): (92.86, 73.36),
+    (0.01, 0): (87.69, 78.40),
+    (0.01, 1): (88.48, 69.46),
+    (0.01, 2): (80.65, 64.23),
+}
+BASELINES = {
+    "Pachinko": (family.Pachinko(), (99.32, 80.04)),
+    "ECOC": (family.ECOC(bits=50, draws=20, decoding="hamming"), (99.45, 80.92)),
+    "One-versus-all": (family.OneVersusAll(loss=taxokit.Hinge()), (99.56, 81.57)),
+}
+
+
+def load(setting: Setting) -> Dataset:
+    return with_common_words(draw(setting.folder / "ncbi_taxonomy"), setting.least)
+
+
+def network(rate: float = 0.1, power: int = 1, **changes: Any) -> taxokit.Method:
+    loss = taxokit.SquaredSigmoid(depth_power=power)
+    return replace(THESIS, loss=loss, optimiser=taxokit.SGD(rate), **changes)
+
+
+def count_weights(model: taxokit.Model) -> tuple[int, int]:
+    """As the thesis counts them, with a linear classifier as long as a row, and those not zero."""
+    layout, pattern, weights = model._parts.net
+    stored = sum(int(np.count_nonzero(group)) for group in weights)
+    linear = len(weights.root) * (len(layout.parent) - 1)
+    dense = len(weights.root) * layout.width[0] + np.count_nonzero(weights.outputs)
+    return linear if len(pattern.node) else dense + np.count_nonzero(weights.layers), stored
+
+
+def table(setting: Setting) -> Table:
+    """Table 4.3."""
+    data = load(setting)
+    yield "Model", "Training", "Test", "Their training", "Their test", "Weights", "Not zero"
+    networks = {
+        f"Network, rate {rate}, power {power}": (network(rate, power), theirs)
+        for (rate, power), theirs in THEIRS.items()
+    }
+    for name, (method, theirs) in {**networks, **BASELINES}.items():
+        model = setting.fit(data, method)
+        ours = percent(model, *data[:2], beam=1), percent(model, *data[2:4], beam=1)
+        yield (
+            name,
+            *(f"{a:.2f}" for a in (*ours, *theirs)),
+            *map("{:,}".format, count_weights(model)),
+        )
+
+
+def curves(setting: Setting) -> Table:
+    """Figure 4.1, with the same run unscheduled beside it. The test rows steer nothing shown."""
+    data, runs = load(setting), {"": THESIS.schedule, ", no schedule": taxokit.Schedule()}
+    histories = [
+        setting.fit(data, network(schedule=each, patience=30), validation=data[2:4]).history
+        for each in runs.values()
+    ]
+    yield "Epoch", *(what + run for run in runs for what in ("Loss", "Training", "Test"))
+    for epochs in zip(*histories, strict=True):
+        cells = [f"{loss:.3f} {100 * a:.1f} {100 * (b or 0):.1f}" for _, loss, a, b in epochs]
+        yield epochs[0].epoch, *" ".join(cells).split()
+
+
+def schedule(setting: Setting) -> Table:
+    """Does the depth schedule rescue the deep layers?"""
+    data, schedules = load(setting), {"Thesis's": THESIS.schedule, "None": taxokit.Schedule()}
+    yield "Rate", "Schedule", "Test", *(f"Step at depth {depth}" for depth in range(DEPTH))
+    for rate, (name, each) in product((0.1, 0.01), schedules.items()):
+        models = [setting.fit(data, network(rate, schedule=each), seed=seed) for seed in SEEDS]
+        right = np.array([right_so_far(model, data) for model in models])
+        steps = 100 * (right[:, 1:] / right[:, :-1]).mean(axis=0)
+        yield rate, name, spread(100 * right[:, -1]), *map("{:.1f}".format, steps)
+
+
+def right_so_far(model: taxokit.Model, data: Dataset) -> Any:
+    """For each depth, the share of test rows whose greedy descent is still on the true path."""
+    true = np.array(list(map(model.taxonomy.path, data.y_test.tolist())))
+    return (np.array(model.predict_path(data.X_test, beam=1)) == true).mean(axis=0)
+
+
+def widths(setting: Setting) -> Table:
+    """Do narrower deep layers lose nothing?"""
+    data = load(setting)
+    yield "Widths by depth", "Test", "Weights", "Below the root layer"
+    for each in (50,) * 5, (50, 40, 30, 20, 10), (50, 25, 12, 6, 3):
+        models = [setting.fit(data, network(widths=each), seed=seed) for seed in SEEDS]
+        total, _ = count_weights(models[0])
+        below = total - each[0] * data.X_train.shape[1]
+        accuracy = spread([percent(model, *data[2:4], beam=1) for model in models])
+        yield ", ".join(map(str, each)), accuracy, f"{total:,}", f"{below:,}"
