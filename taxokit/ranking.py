@@ -32,11 +32,10 @@ class Ranker:
         """The k best classes and, if ``p``, their probabilities."""
         k = min(k, self.classes)
         classes, chances = self._pieces(rows, beam, k, p)
-        if self.classes < self.leaves and k > 1 and beam < self.leaves:
-            # The beam counts leaves, so it may hold too few classes.
+        if self.classes < self.leaves and k > 1:
             ordered = np.sort(classes, axis=1)
             if len(short := np.flatnonzero((ordered[:, 1:] == ordered[:, :-1]).any(axis=1))):
-                classes[short], chances[short] = self.top(self.ops.take(rows, short), 2 * beam, k)
+                classes[short] = self._filled(classes[short], self.ops.take(rows, short), beam)
         return classes, chances
 
     def table(self, rows: Sparse, beam: int, least: float) -> sp.csr_array:
@@ -65,6 +64,14 @@ class Ranker:
         return order, size[order] / (
             max(total, size.max()) if self.several else size.sum(dtype=float)
         )
+
+    def _filled(self, classes: Array, rows: Sparse, beam: int) -> Array:
+        """A beam counts leaves, and may hold too few classes. Others follow, with no chance."""
+        k = classes.shape[1]
+        wider, _ = self._pieces(rows, 3 * beam, k, False)
+        pool = np.hstack([classes, wider, np.tile(self._prior[0][:k], (len(wider), 1))])
+        # Scores so far apart keep the order in which the classes first occur.
+        return gathered(pool, np.broadcast_to(-50.0 * np.arange(3 * k), pool.shape))[0][:, :k]
 
     def _pieces(self, rows: Sparse, beam: int, k: int, p: bool) -> tuple[Array, Array]:
         """Search in pieces, which bound memory and the wait for Ctrl-C."""
