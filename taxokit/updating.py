@@ -70,8 +70,8 @@ def _continued(parts: Parts, method: Method | None) -> Method:
     method = method or parts.recipe.method
     if not isinstance(method, Method):
         raise ValueError(
-            "partial_fit continues the network's methods only. If this one had your own loss or "
-            "schedule, which no file holds, pass its Method again as method=."
+            "This model cannot go on learning: only the network's methods can. If it had your own "
+            "loss or schedule, which no file holds, pass its Method again as method=."
         )
     if method.loss.softmax != parts.scorer.softmax:
         raise ValueError(

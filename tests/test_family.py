@@ -54,7 +54,7 @@ def test_it_learns_with_fitting_probabilities_and_survives_a_file(method, tmp_pa
 
     model.revise({**toy.TREE, "thing": ["rock", "plant"]})
     assert model.predict(X_NEW).tolist() == labels[:, 0].tolist()
-    with pytest.raises(ValueError, match="continues the network's methods only"):
+    with pytest.raises(ValueError, match="cannot go on learning"):
         model.partial_fit(X, Y)
 
 
