@@ -10,7 +10,7 @@ from taxokit.arrays import Array, owners
 from taxokit.sets import firsts
 from taxokit.taxonomy import Taxonomy
 
-TOGETHER = 1.3
+TOGETHER = 1.1
 """Labels under one node tend to occur together. At 1 they would be independent; at infinity, a
 node would be as likely as its likeliest class."""
 

@@ -40,7 +40,7 @@ PATH_ALONE = FACTORS._replace(mean=np.array([1.0, 0, 0, 0, 0]))
 SHARPNESS_AND_OUTSIDE = Prior(*np.array([[1, 2, 1], [0.2, 3, 0.3], [0.1, -np.inf, 0]]))
 STRETCH_AND_LIFT = Prior(*np.array([[1, 0], [0.2, 0.3], [0.1, -np.inf]]))
 FACTORS_AND_BASE = Prior(
-    *np.array([[1, 0, 0, 0, 0], [0.25, 2, 1, 0.2, 1], [0.02, 0, 0, -np.inf, -np.inf]])
+    *np.array([[1, 0, 0, 0, 0], [0.1, 2, 1, 0.05, 0.2], [0.02, 0, 0, -np.inf, -np.inf]])
 )
 
 

@@ -8,10 +8,11 @@ from taxokit import registry
 from taxokit.learning import Reduction, learn
 from taxokit.losses import Loss
 from taxokit.memory import NotEnoughMemory
-from taxokit.methods import THESIS, Method, Width, check_count, default
+from taxokit.methods import DENSE_SEVERAL, THESIS, Method, Width, check_count, default
 from taxokit.model import Model, count_threads
 from taxokit.optimisers import Optimiser
 from taxokit.preparing import Extras, prepare
+from taxokit.probing import Probed
 from taxokit.progress import Progress
 from taxokit.schedules import Schedule
 from taxokit.task import Run
@@ -121,7 +122,8 @@ def _choose(method: Any, *traits: bool) -> Method | Reduction:
     if isinstance(method, Method | Reduction):
         return method
     if method in ("default", "thesis"):
-        return default(*traits) if method == "default" else THESIS
+        chosen = default(*traits) if method == "default" else THESIS
+        return Probed(chosen) if chosen is DENSE_SEVERAL else chosen
     from taxokit.family import NAMED
 
     if method not in list(NAMED):

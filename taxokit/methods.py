@@ -150,13 +150,20 @@ DENSE = Method(
     patience=5,
 )
 SPARSE_SEVERAL = Method(
+    width=64,
     loss=Logistic(),
-    schedule=LinearDecay(final=0.15),
-    optimiser=Adagrad(start=0.3),
-    rates=Rates(root=1.2, layers=0.01, outputs=0.16, bias=0.1, shortcut=1.0),
+    schedule=LinearDecay(final=0.05),
+    optimiser=Adagrad(start=2.0),
+    rates=Rates(root=4, layers=0.01, outputs=0.06, bias=0.1, shortcut=2.2),
     step_values=3000,
 )
-DENSE_SEVERAL = replace(DENSE, loss=Logistic())
+DENSE_SEVERAL = replace(
+    DENSE,
+    root_start=2.0,
+    merge=16,
+    loss=Logistic(),
+    rates=Rates(root=1, layers=0.01, outputs=0.06, bias=0.06),
+)
 THESIS = Method(
     width=50,
     rows_per_unit=0,

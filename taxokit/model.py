@@ -26,8 +26,7 @@ from taxokit.taxonomy import Node, as_taxonomy
 from taxokit.updating import extended
 
 MAX_THREADS = 1024
-FAINT = 0.01
-"""With several labels a row, a table of probabilities reaches down to about this."""
+WIDE_BEAM = 128
 
 
 class Model:
@@ -83,7 +82,7 @@ class Model:
                 self._ranker.top(self._read(X), _beam(beam), 1, False)[0][:, 0]
             )
         least = _check_share("threshold", 0.5 if threshold is None else threshold)
-        table = self._table(X, beam, least / 4)
+        table = self._table(X, beam, least / 2)
         return _lists(table.multiply(table >= least), self.classes)
 
     def predict_nearest(self, X: Any, *, beam: int | None = None) -> Any:
@@ -103,7 +102,7 @@ class Model:
 
     def predict_proba(self, X: Any, *, beam: int | None = None) -> sp.csr_array:
         """A sparse matrix of probabilities, with a column for each of ``classes``."""
-        return self._table(X, beam, FAINT)
+        return self._table(X, beam, None)
 
     def predict_nodes(self, X: Any, *, beam: int | None = None) -> sp.csr_array:
         """A sparse matrix of probabilities, with a column for each of ``taxonomy.nodes``.
@@ -200,9 +199,10 @@ class Model:
     def _read(self, X: Any) -> Sparse:
         return self._parts.reader.read(X, self._ops, self._threads)
 
-    def _table(self, X: Any, beam: int | None, least: float) -> sp.csr_array:
-        widens = self.multilabel and beam is None
-        return self._ranker.table(self._read(X), _beam(beam), least if widens else np.inf)
+    def _table(self, X: Any, beam: int | None, least: float | None) -> sp.csr_array:
+        if beam is not None or not self.multilabel:
+            return self._ranker.table(self._read(X), _beam(beam), np.inf)
+        return self._ranker.table(self._read(X), BEAM if least else WIDE_BEAM, least)
 
     def _back_off(self, X: Any, beam: int | None, confidence: float) -> Any:
         nodes, answers = self.predict_nodes(X, beam=beam), self._answers

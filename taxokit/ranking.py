@@ -14,6 +14,9 @@ from taxokit.readout import best_first, gathered, log_miss, sigmoid, softmax, st
 from taxokit.searching import BEAM, search, upload_model
 
 CANDIDATES_AT_ONCE = 2**18
+TAIL, WIDEST = 0.3, 2000
+"""The classes outside a beam hold about its width times its median probability."""
+
 NEARLY_ONE = 1 - 1e-12
 """A factor on probabilities, so that rounding cannot lift a sum above 1."""
 
@@ -38,13 +41,19 @@ class Ranker:
                 classes[short] = self._filled(classes[short], self.ops.take(rows, short), beam)
         return classes, chances
 
-    def table(self, rows: Sparse, beam: int, least: float) -> sp.csr_array:
-        """Rows by classes. A row's beam widens until some probability is below ``least``."""
+    def table(self, rows: Sparse, beam: int, least: float | None) -> sp.csr_array:
+        """Rows by classes.
+
+        A row's beam widens until its median probability is below ``least`` or, if that is None, until
+        the classes outside it seem to add up to little.
+        """
         chosen, found = np.arange(rows.n_rows), []
         shape = rows.n_rows, self.classes
         while True:
             classes, p = self._pieces(rows, beam, min(beam, self.classes), True)
-            more = (np.where(p > 0, p, 1).min(axis=1) >= least) & (beam < self.leaves)
+            # A narrow beam's last few are often strays, so its middle says more of what it missed.
+            bar = least or (TAIL / beam if beam < WIDEST else np.inf)
+            more = (p[:, p.shape[1] // 2] >= bar) & (beam < self.leaves)
             found.append((p[~more], chosen[~more].repeat(p.shape[1]), classes[~more]))
             if not more.any():
                 break

@@ -64,7 +64,7 @@ class Coder:
             table = model._answers.frontier(model.predict_nodes(X), self.confidence)
             node = table.indices
         else:
-            table = model._table(X, None, self.threshold / 4)
+            table = model._table(X, None, self.threshold / 2)
             table = table.multiply(table >= self.threshold)
             node = self._find(model.classes[table.indices])
         order = np.lexsort((-table.data, owners(table.indptr)))
