@@ -8,7 +8,7 @@ import gzip
 import hashlib
 import tempfile
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -25,7 +25,7 @@ SETS = (
     "ncbi_taxonomy",
 )
 FEATURES = ("words", "ngrams")
-UNSCALED = {"imclef07a"}  # measurements, not word counts
+UNSCALED = {"imclef07a", "eisen_go"}  # measurements, not word counts
 
 Edges = list[tuple[str, str]]
 
@@ -63,12 +63,20 @@ def build(folder: Path, features: str, cache: Path) -> Path:
     else:
         X_train, y_train, X_test, y_test = _svmlight(train, test, folder.name not in UNSCALED)
 
+    return store(
+        Dataset(X_train, np.array(y_train), X_test, np.array(y_test), read_edges(folder)), cached
+    )
+
+
+def store(data: Dataset, cached: Path) -> Path:
+    X_train, y_train, X_test, y_test, edges = data
     cached.parent.mkdir(parents=True, exist_ok=True)
     partial = Path(tempfile.mkdtemp(prefix="partial-", dir=cached.parent))
     for split, X, y in (("train", X_train, y_train), ("test", X_test, y_test)):
         sparse.save_npz(partial / f"X_{split}.npz", _tidy(X), compressed=False)
-        np.save(partial / f"y_{split}.npy", np.array(y))
-    (partial / "tree.tsv").write_bytes(tree.read_bytes())
+        np.save(partial / f"y_{split}.npy", y)
+    lines = (f"{parent}\t{child}\n" for parent, child in [("parent", "child"), *edges])
+    (partial / "tree.tsv").write_text("".join(lines), encoding="utf-8")
     return partial.rename(cached)  # an interrupted build leaves nothing that looks complete
 
 
@@ -82,6 +90,19 @@ def read_split(cached: Path, split: str) -> tuple[sparse.csr_matrix, np.ndarray]
 
 def read_labels(cached: Path, split: str) -> np.ndarray:
     return np.load(cached / f"y_{split}.npy")
+
+
+def has_several(y: np.ndarray) -> bool:
+    return y.dtype.kind == "U" and bool((np.char.find(y, "|") >= 0).any())
+
+
+def as_labels(y: np.ndarray) -> Any:
+    """Labels as `fit` takes them: in lists, if some rows have several joined by bars."""
+    return [row.split("|") for row in y.tolist()] if has_several(y) else y
+
+
+def flat_labels(y: np.ndarray) -> Any:
+    return [label for row in as_labels(y) for label in row] if has_several(y) else y
 
 
 def read_edges(folder: Path) -> Edges:
@@ -119,12 +140,13 @@ def _svmlight(
     from sklearn.datasets import load_svmlight_files
     from sklearn.feature_extraction.text import TfidfTransformer
 
-    X_train, y_train, X_test, y_test = load_svmlight_files([str(train), str(test)])
+    X_train, y_train, X_test, y_test = load_svmlight_files([str(train), str(test)], multilabel=True)
     if counts:
         used = np.unique(X_train.indices)
         tfidf = TfidfTransformer(sublinear_tf=True)
         X_train, X_test = tfidf.fit_transform(X_train[:, used]), tfidf.transform(X_test[:, used])
-    return X_train, [str(int(y)) for y in y_train], X_test, [str(int(y)) for y in y_test]
+    y_train, y_test = (["|".join(str(int(a)) for a in row) for row in y] for y in (y_train, y_test))
+    return X_train, y_train, X_test, y_test
 
 
 def _tidy(X: sparse.csr_matrix) -> sparse.csr_matrix:

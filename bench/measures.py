@@ -29,3 +29,10 @@ def quality(
     found = taxokit.metrics.evaluate(true, answers, edges)
     scales = {"accuracy": 100, "macro_f1": 100, "tree_error": 1}
     return {name: scale * found[name] for name, scale in scales.items()}
+
+
+def precisions(true: Sequence[list[str]], ranked: Sequence[list[str]]) -> dict[str, float]:
+    """P@1, P@3 and P@5 in percent."""
+    import taxokit
+
+    return {f"p{k}": 100 * taxokit.metrics.precision_at_k(true, ranked, k) for k in (1, 3, 5)}

@@ -11,8 +11,8 @@ import time
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from bench.datasets import ROOT, read_edges, read_labels
-from bench.measures import quality
+from bench.datasets import ROOT, as_labels, has_several, read_edges, read_labels
+from bench.measures import precisions, quality
 from bench.systems import OURS, SLOW, STAGED
 from bench.worker import linux_peak_bytes
 
@@ -68,8 +68,10 @@ def collect(scratch: Path, features: Path) -> dict[str, float]:
     written, answers = scratch / "figures.jsonl", scratch / "answers.json"
     figures = dict(map(json.loads, written.read_text().splitlines())) if written.exists() else {}
     if answers.exists():
-        true = read_labels(features, "test").tolist()
-        figures |= quality(true, json.loads(answers.read_text()), read_edges(features))
+        true, given = read_labels(features, "test"), json.loads(answers.read_text())
+        if has_several(true):
+            return figures | precisions(as_labels(true), given)
+        figures |= quality(true.tolist(), given, read_edges(features))
     return figures
 
 

@@ -28,7 +28,9 @@ SMALL_SETS = datasets.SETS[:-1]
 
 def fit(data: Any, **options: Any) -> taxokit.Model:
     options.setdefault("threads", 2)
-    return taxokit.fit(data.X_train, data.y_train, data.edges, backend="numba", **options)
+    return taxokit.fit(
+        data.X_train, datasets.as_labels(data.y_train), data.edges, backend="numba", **options
+    )
 
 
 def seconds(call: Callable[..., Any], repeats: int = 3) -> float:
@@ -151,22 +153,25 @@ def start(folder: Path) -> Table:
             yield [name, f"{seconds(run, repeats):.2f}"]
 
 
-def main() -> None:
-    studies = {
-        study.__name__: study for study in (ablation, confidence, threads, classes, layers, start)
-    }
-    parser = argparse.ArgumentParser(prog="python -m bench.studies", description=__doc__)
+def main(module: str, about: str | None, *listed: Callable[[Path], Table]) -> None:
+    """The command line of a module of studies: print each one's table."""
+    studies = {study.__name__: study for study in listed}
+    parser = argparse.ArgumentParser(prog=f"python -m bench.{module}", description=about)
     parser.add_argument("data", type=Path, help="a folder with a folder for each data set")
     parser.add_argument("--only", nargs="+", choices=studies, default=studies)
     args = parser.parse_args()
     fit(wikipedia_shaped(rows=1000, classes=10, features=1000))  # compiles, or loads the kernels
     for name in args.only:
         print(f"\n{studies[name].__doc__}\n")
-        for number, cells in enumerate(studies[name](args.data)):
-            print("|", " | ".join(cells), "|", flush=True)
-            if not number:
-                print("| --- |" + " --: |" * (len(cells) - 1))
+        show(studies[name](args.data))
+
+
+def show(table: Table) -> None:
+    for number, cells in enumerate(table):
+        print("|", " | ".join(cells), "|", flush=True)
+        if not number:
+            print("| --- |" + " --: |" * (len(cells) - 1))
 
 
 if __name__ == "__main__":
-    main()
+    main("studies", __doc__, ablation, confidence, threads, classes, layers, start)

@@ -12,7 +12,7 @@ from typing import Any
 
 from scipy import sparse
 
-from bench.datasets import read_split
+from bench.datasets import has_several, read_split
 from bench.systems import SYSTEMS
 from bench.systems.base import System
 
@@ -34,9 +34,10 @@ def measure(system: System, answers: Path) -> Iterator[tuple[str, float]]:
     system.save()
     yield "size_mb", sum(p.stat().st_size for p in system.saved.rglob("*") if p.is_file()) / 1e6
 
-    X, _ = read_split(system.cached, "test")
+    X, y = read_split(system.cached, "test")
     partial = answers.with_suffix(".partial")  # a time-out must not leave half a file
-    partial.write_text(json.dumps(system.labels(system.predict(system.convert(X), 1))))
+    k, read = (5, system.rankings) if has_several(y) else (1, system.labels)
+    partial.write_text(json.dumps(read(system.predict(system.convert(X), k))))
     partial.rename(answers)
 
     batch = spread(X, system.timed_rows)

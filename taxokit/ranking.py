@@ -51,7 +51,7 @@ class Ranker:
         shape = rows.n_rows, self.classes
         while True:
             classes, p = self._pieces(rows, beam, min(beam, self.classes), True)
-            # A narrow beam's last few are often strays, so its middle says more of what it missed.
+            # A beam's last few are often strays, so its middle says more of what it missed.
             bar = least or (TAIL / beam if beam < WIDEST else np.inf)
             more = (p[:, p.shape[1] // 2] >= bar) & (beam < self.leaves)
             found.append((p[~more], chosen[~more].repeat(p.shape[1]), classes[~more]))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from bench.datasets import read_split
+from bench.datasets import as_labels, flat_labels, has_several, read_split
 
 
 class System(ABC):
@@ -54,11 +54,28 @@ class System(ABC):
     def labels(self, answers: Any) -> list[str]:
         """The labels in the result of ``predict(rows, 1)``; empty where a row got none."""
 
+    def rankings(self, answers: Any) -> list[list[str]]:
+        """The labels in the result of ``predict(rows, k)``, for sets with several a row."""
+        raise NotImplementedError(f"{type(self).__name__} is not set up for several labels a row")
+
 
 def numbered(cached: Path) -> tuple[sparse.csr_matrix, np.ndarray, np.ndarray]:
     """The training rows, the sorted classes, and each row's class as a number."""
     X, y = read_split(cached, "train")
     return X, *np.unique(y, return_inverse=True)
+
+
+def labelled(cached: Path) -> tuple[sparse.csr_matrix, np.ndarray, sparse.csr_matrix]:
+    """The training rows, the sorted classes, and a matrix of each row's one or more."""
+    X, y = read_split(cached, "train")
+    if not has_several(y):
+        classes, index = np.unique(y, return_inverse=True)
+        return X, classes, indicator(index)
+    rows = as_labels(y)
+    classes, index = np.unique(flat_labels(y), return_inverse=True)
+    start = np.cumsum([0, *map(len, rows)])
+    Y = sparse.csr_matrix((np.ones(len(index), np.float32), index, start))
+    return X, classes, Y.sorted_indices()
 
 
 def indicator(y: np.ndarray) -> sparse.csr_matrix:

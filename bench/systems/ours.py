@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import taxokit
-from bench.datasets import read_edges, read_split
+from bench.datasets import as_labels, read_edges, read_split
 from bench.systems.base import System
 
 WARM_UP_ROWS = 500
@@ -17,7 +17,8 @@ class Numba(System):
         self.prepare()  # compiles, so that the measured process only loads cached code
 
     def prepare(self) -> None:
-        self.X, self.y = read_split(self.cached, "train")
+        self.X, y = read_split(self.cached, "train")
+        self.y = as_labels(y)
         self.edges = read_edges(self.cached)
         few = slice(None, None, max(1, len(self.y) // WARM_UP_ROWS))
         self._fit(self.X[few], self.y[few]).predict(self.X[few])
@@ -43,6 +44,9 @@ class Numba(System):
 
     def labels(self, answers: Any) -> list[str]:
         return [str(label) for label in answers]
+
+    def rankings(self, answers: Any) -> list[list[str]]:
+        return answers[0].tolist()
 
 
 class NumPy(Numba):

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from bench.datasets import read_labels
-from bench.systems.base import System, indicator, numbered, rows_of
+from bench.datasets import flat_labels, read_labels
+from bench.systems.base import System, labelled, rows_of
 
 
 class Pecos(System):
@@ -21,8 +21,8 @@ class Pecos(System):
         from pecos.xmc.xlinear.model import XLinearModel
 
         self.xmc, self.XLinearModel = xmc, XLinearModel
-        self.X, self.classes, y = numbered(self.cached)
-        self.Y = indicator(y).tocsc()
+        self.X, self.classes, Y = labelled(self.cached)
+        self.Y = Y.tocsc()
 
     def fit(self) -> None:
         X, Y, threads = self.X, self.Y, self.threads
@@ -44,6 +44,9 @@ class Pecos(System):
     def labels(self, answers: Any) -> list[str]:
         return [self.classes[best[0]] if best else "" for best, _ in rows_of(answers)]
 
+    def rankings(self, answers: Any) -> list[list[str]]:
+        return [self.classes[best].tolist() for best, _ in rows_of(answers)]
+
 
 class NapkinXC(System):
     """A probabilistic label tree. Its fit writes the model to disk as it goes."""
@@ -51,8 +54,7 @@ class NapkinXC(System):
     def prepare(self) -> None:
         from napkinxc.models import PLT
 
-        self.X, self.classes, y = numbered(self.cached)
-        self.Y = indicator(y)
+        self.X, self.classes, self.Y = labelled(self.cached)
         self.model = PLT(str(self.saved), threads=self.threads)
 
     def fit(self) -> None:
@@ -71,6 +73,9 @@ class NapkinXC(System):
     def labels(self, answers: Any) -> list[str]:
         return [self.classes[best[0]] if best else "" for best in answers]
 
+    def rankings(self, answers: Any) -> list[list[str]]:
+        return [self.classes[best].tolist() for best in answers]
+
 
 class FileFed(System):
     """A peer that trains from a text file. Writing the file is not counted."""
@@ -80,18 +85,18 @@ class FileFed(System):
         return self.cached / f"{type(self).__name__.lower()}.txt"
 
     @abstractmethod
-    def lines(self, X: sparse.csr_matrix, y: np.ndarray) -> Iterator[str]: ...
+    def lines(self, X: sparse.csr_matrix, Y: sparse.csr_matrix) -> Iterator[str]: ...
 
     def stage(self) -> None:
         if not self.input.exists():
-            X, _, y = numbered(self.cached)
+            X, _, Y = labelled(self.cached)
             partial = self.input.with_suffix(".partial")
             with partial.open("w") as file:
-                file.writelines(f"{line}\n" for line in self.lines(X, y))
+                file.writelines(f"{line}\n" for line in self.lines(X, Y))
             partial.replace(self.input)
 
     def prepare(self) -> None:
-        self.classes = np.unique(read_labels(self.cached, "train"))
+        self.classes = np.unique(flat_labels(read_labels(self.cached, "train")))
 
 
 class Omikuji(FileFed):
@@ -99,10 +104,10 @@ class Omikuji(FileFed):
 
     timed_rows = 2_000
 
-    def lines(self, X: sparse.csr_matrix, y: np.ndarray) -> Iterator[str]:
-        yield f"{X.shape[0]} {X.shape[1]} {y.max() + 1}"
-        for label, (features, values) in zip(y, rows_of(X), strict=True):
-            yield " ".join([str(label), *map("{}:{:.7g}".format, features, values)])
+    def lines(self, X: sparse.csr_matrix, Y: sparse.csr_matrix) -> Iterator[str]:
+        yield f"{X.shape[0]} {X.shape[1]} {Y.shape[1]}"
+        for (labels, _), (features, values) in zip(rows_of(Y), rows_of(X), strict=True):
+            yield " ".join([",".join(map(str, labels)), *map("{}:{:.7g}".format, features, values)])
 
     def prepare(self) -> None:
         import omikuji
@@ -138,15 +143,18 @@ class Omikuji(FileFed):
     def labels(self, answers: Any) -> list[str]:
         return [self.classes[best[0][0]] if best else "" for best in answers]
 
+    def rankings(self, answers: Any) -> list[list[str]]:
+        return [[str(self.classes[label]) for label, _ in best] for best in answers]
+
 
 class FastText(FileFed):
     """Hierarchical softmax. It takes no weights, so each of a row's features is one token."""
 
-    def lines(self, X: sparse.csr_matrix, y: np.ndarray) -> Iterator[str]:
+    def lines(self, X: sparse.csr_matrix, Y: sparse.csr_matrix) -> Iterator[str]:
         texts = self.convert(X)
         # It reads the file in order, and some sets are sorted by class.
-        for row in np.random.default_rng(0).permutation(len(y)):
-            yield f"__label__{y[row]} {texts[row]}"
+        for row in np.random.default_rng(0).permutation(len(texts)):
+            yield f"__label__{Y.indices[row]} {texts[row]}"
 
     def prepare(self) -> None:
         import fasttext
