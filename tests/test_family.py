@@ -7,6 +7,7 @@ import pytest
 import scipy.sparse as sp
 
 import taxokit
+from taxokit import spilling
 from taxokit.family import ECOC, NAMED, Bloom, LearnedCodes, OneVersusAll, Pachinko, PathSVM
 from tests import toy
 
@@ -121,9 +122,12 @@ def test_it_refuses_what_it_cannot_use(method, options, message):
         fit(X, Y, method, **options)
 
 
-def test_it_takes_chunks_that_fit_in_memory():
+def test_it_takes_chunks_only_if_they_make_one_shard(monkeypatch):
     chunks = [(X[:100], Y[:100]), (X[100:], Y[100:])]
     assert toy.accuracy(fit(chunks, None, "ova"), X_NEW, Y_NEW) > 0.95
+    monkeypatch.setattr(spilling, "SHARD_VALUES", 300)
+    with pytest.raises(ValueError, match="needs all the rows in memory"):
+        fit(chunks, None, "ova")
 
 
 def test_it_refuses_several_labels_and_checkpoints(tmp_path):

@@ -97,10 +97,13 @@ def right_so_far(model: taxokit.Model, data: Dataset) -> Any:
 def widths(setting: Setting) -> Table:
     """Do narrower deep layers lose nothing?"""
     data = load(setting)
-    yield "Widths by depth", "Test", "Weights", "Below the root layer"
+    recipes: list[dict[str, Any]] = [{}, {"power": 0, "schedule": taxokit.Schedule()}]
+    yield "Widths by depth", "Test", "Test, power 0 and no schedule", "Weights", "Below the root"
     for each in (50,) * 5, (50, 40, 30, 20, 10), (50, 25, 12, 6, 3):
-        models = [setting.fit(data, network(widths=each), seed=seed) for seed in SEEDS]
+        cells = []
+        for recipe in recipes:
+            models = [setting.fit(data, network(widths=each, **recipe), seed=s) for s in SEEDS]
+            cells.append(spread([percent(model, *data[2:4], beam=1) for model in models]))
         total, _ = count_weights(models[0])
         below = total - each[0] * data.X_train.shape[1]
-        accuracy = spread([percent(model, *data[2:4], beam=1) for model in models])
-        yield ", ".join(map(str, each)), accuracy, f"{total:,}", f"{below:,}"
+        yield ", ".join(map(str, each)), *cells, f"{total:,}", f"{below:,}"
