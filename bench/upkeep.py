@@ -130,14 +130,15 @@ def _run(path: Path, how: str) -> list[str]:
     X, y, tree = data.X_train, data.y_train, taxokit.Taxonomy.from_edges(data.edges)
     taxokit.fit(X[:500], y[:500], tree)
     order = np.array_split(np.argsort(y, kind="stable"), 50)
-    given: Any = (lambda: ((X[at], y[at]) for at in order), None) if "Chunks" in how else (X, y)
+    if "Chunks" in how:
+        X, y = lambda: ((data.X_train[at], data.y_train[at]) for at in order), None
     Path("/proc/self/clear_refs").write_text("5")  # the peak starts again from here
     before, start = linux_peak_bytes("self"), perf_counter()
     with tempfile.TemporaryDirectory() as scratch:
         checkpoint = Path(scratch, "run") if "checkpoint" in how else None
-        model = taxokit.fit(*given, tree=tree, threads=2, checkpoint=checkpoint)
+        model = taxokit.fit(X, y, tree, threads=2, checkpoint=checkpoint)
     time, peak = perf_counter() - start, linux_peak_bytes("self") - before
-    sizes = (f"{size / 1e6:.0f}" for size in (peak, taxokit.estimate_memory(*given, tree=tree)))
+    sizes = (f"{size / 1e6:.0f}" for size in (peak, taxokit.estimate_memory(X, y, tree)))
     return [_accuracy(model, data.X_test, data.y_test), f"{time:.1f}", *sizes]
 
 

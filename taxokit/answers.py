@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from taxokit.ancestry import Ancestry
-from taxokit.arrays import Array, owners
+from taxokit.arrays import Array, Sparse, owners
 from taxokit.sets import firsts
 from taxokit.taxonomy import Taxonomy
 
@@ -47,11 +47,13 @@ class Answers:
             nodes, np.where(nodes.data >= confidence * (1 - 1e-9), self.depth[nodes.indices], -1)
         )
 
-    def frontier(self, nodes: Any, confidence: float) -> sp.csr_array:
-        """In each row, the nodes that are at least this likely and have no such child."""
+    def frontier(self, nodes: Any, confidence: float) -> Sparse:
+        """In each row, best first, the nodes that are this likely and have no such child."""
         sure, (parent, child) = nodes.multiply(nodes >= confidence), self.links.T
         upward = sp.csr_array((np.ones(len(child)), (child, parent)), shape=(sure.shape[1],) * 2)
-        return sure - sure.multiply((sure @ upward) > 0)
+        ends = sure - sure.multiply((sure @ upward) > 0)
+        order = np.lexsort((-ends.data, owners(ends.indptr)))
+        return Sparse(ends.indptr, ends.indices[order], ends.data[order])
 
     def nearest(self, nodes: Any) -> Array:
         """The node with the least expected tree error.

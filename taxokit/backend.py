@@ -25,7 +25,7 @@ from taxokit.features import Features, Survey
 REQUIRED = ("root_layer", "node_layers", "recursion", "update")
 BORROWED = ("shortcut", "loss", "update_shortcut", "search", "grow_pattern")
 """Optional operations. The reference's version serves where one is missing."""
-SET_UP = ("trim", "by_leaf", "without", "centroids", "narrow")
+SET_UP = ("trim", "by_leaf", "without", "lengths", "rescale", "centroids", "narrow")
 """Optional operations on host arrays. The core's function of that name serves for a missing one."""
 EXTRAS = ("train", "feed", "read", "survey", "take", "free_bytes", "interruptible", "halves")
 """What the core uses only if it is there."""
@@ -105,6 +105,12 @@ class Operations(Protocol):
     def without(
         self, layout: Layout, whole: tuple[Pattern, Array], part: tuple[Pattern, Array]
     ) -> Array:
+        """As in :mod:`taxokit.pattern`."""
+
+    def lengths(self, pattern: Pattern, sums: Array, nodes: int) -> Array:
+        """As in :mod:`taxokit.pattern`."""
+
+    def rescale(self, pattern: Pattern, values: Array, factor: Array) -> Array:
         """As in :mod:`taxokit.pattern`."""
 
     def centroids(self, pattern: Pattern, sums: Array) -> Array:

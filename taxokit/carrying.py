@@ -8,7 +8,7 @@ from taxokit.arrays import Array, Sparse, offsets, owners, ranges
 from taxokit.contract import Layout, Network
 from taxokit.mapping import check_intact
 from taxokit.parts import Parts
-from taxokit.pattern import locate
+from taxokit.pattern import entry_keys
 from taxokit.task import Run
 from taxokit.weights import initial_weights
 
@@ -49,11 +49,15 @@ def carried(
     weights.bias[nodes] = old.weights.bias[move.node[nodes]]
 
     node = _inverse(move.node, len(old.layout.parent)).take(old.pattern.node)
-    feature = _inverse(move.feature, len(old.weights.root))[owners(old.pattern.start)]
-    kept = np.flatnonzero((node >= 0) & (np.diff(pattern.start) > 0)[feature])
-    at = locate(pattern, feature[kept], node[kept])
-    found = pattern.node[at] == node[kept]
-    weights.shortcut[at[found]] = old.weights.shortcut[kept[found]]
+    feature = _inverse(move.feature, len(old.weights.root)).repeat(np.diff(old.pattern.start))
+    kept = slice(None) if (node >= 0).all() else node >= 0
+    keys = np.append(
+        entry_keys(layout, owners(pattern.start), pattern.node), np.iinfo(np.int64).max
+    )
+    wanted = entry_keys(layout, feature[kept], node[kept])
+    at: Array = np.searchsorted(keys, wanted)
+    found = keys[at] == wanted
+    weights.shortcut[at[found]] = old.weights.shortcut[kept][found]
     return Network(layout, pattern, weights), sums
 
 

@@ -7,13 +7,11 @@ import numpy as np
 
 from taxokit.arrays import Array, Sparse
 from taxokit.learning import Learnt
+from taxokit.parts import ROWLESS
 from taxokit.taxonomy import Node, Taxonomy
 
-ROWLESS = 2.0**-20
-"""The size of a class that has only descriptions."""
-
 FAVOUR = 2.0
-"""Added to such a class's score. A name is a poor sample of its class's rows, and loses to them."""
+"""Added to such a class's score. A name is a poor sample of a class, and loses to real rows."""
 
 
 def as_examples(

@@ -7,12 +7,11 @@ from itertools import pairwise
 from numbers import Real
 from typing import Any
 
-import numpy as np
 import scipy.sparse as sp
 
 from taxokit import registry, storage
 from taxokit.answers import Answers
-from taxokit.arrays import Array, Sparse, owners
+from taxokit.arrays import Array, Sparse
 from taxokit.inputs import read_given
 from taxokit.methods import Method, check_count
 from taxokit.parts import Parts
@@ -26,7 +25,6 @@ from taxokit.taxonomy import Node, as_taxonomy
 from taxokit.updating import extended
 
 MAX_THREADS = 1024
-WIDE_BEAM = 128
 
 
 class Model:
@@ -82,8 +80,7 @@ class Model:
                 self._ranker.top(self._read(X), _beam(beam), 1, False)[0][:, 0]
             )
         least = _check_share("threshold", 0.5 if threshold is None else threshold)
-        table = self._table(X, beam, least / 2)
-        return _lists(table.multiply(table >= least), self.classes)
+        return _lists(self._table(X, beam, least), self.classes)
 
     def predict_nearest(self, X: Any, *, beam: int | None = None) -> Any:
         """Each row's node with the least expected tree error, as objects."""
@@ -102,7 +99,9 @@ class Model:
 
     def predict_proba(self, X: Any, *, beam: int | None = None) -> sp.csr_array:
         """A sparse matrix of probabilities, with a column for each of ``classes``."""
-        return self._table(X, beam, None)
+        table = self._table(X, beam).to_scipy(len(self.classes))
+        table.sort_indices()
+        return table
 
     def predict_nodes(self, X: Any, *, beam: int | None = None) -> sp.csr_array:
         """A sparse matrix of probabilities, with a column for each of ``taxonomy.nodes``.
@@ -199,10 +198,8 @@ class Model:
     def _read(self, X: Any) -> Sparse:
         return self._parts.reader.read(X, self._ops, self._threads)
 
-    def _table(self, X: Any, beam: int | None, least: float | None) -> sp.csr_array:
-        if beam is not None or not self.multilabel:
-            return self._ranker.table(self._read(X), _beam(beam), np.inf)
-        return self._ranker.table(self._read(X), BEAM if least else WIDE_BEAM, least)
+    def _table(self, X: Any, beam: int | None, least: float = 0.0) -> Sparse:
+        return self._ranker.table(self._read(X), beam if beam is None else _beam(beam), least)
 
     def _back_off(self, X: Any, beam: int | None, confidence: float) -> Any:
         nodes, answers = self.predict_nodes(X, beam=beam), self._answers
@@ -234,10 +231,9 @@ def _check_share(name: str, value: Any) -> float:
     return float(value)
 
 
-def _lists(table: Any, labels: Array) -> list[list[Any]]:
-    """For each row, the labels of its stored columns, best first."""
-    flat = labels[table.indices[np.lexsort((-table.data, owners(table.indptr)))]].tolist()
-    return [flat[start:stop] for start, stop in pairwise(table.indptr.tolist())]
+def _lists(table: Sparse, labels: Array) -> list[list[Any]]:
+    flat = labels[table.index].tolist()
+    return [flat[start:stop] for start, stop in pairwise(table.start.tolist())]
 
 
 def _unpickle(content: bytes, backend: str, threads: int | None) -> Model:

@@ -13,7 +13,7 @@ from taxokit.learning import Learnt, Recipe
 from taxokit.reader import Reader
 from taxokit.taxonomy import Taxonomy
 
-NO_ROWS = np.finfo(np.float32).tiny
+ROWLESS = 2.0**-20
 """The size of a class that has no rows. Sizes must have a logarithm."""
 
 
@@ -46,19 +46,9 @@ def assemble(
     node = np.flatnonzero(is_class).astype(np.int32) - 1
     of_leaf = offsets(is_class)[learnt.place].astype(np.int32)
     size = sizes[is_class].astype(np.float32)
-    if not size.all():  # classes with no rows, which y's type may not hold
-        size, kind = size.clip(min=NO_ROWS), holding(kind, taxonomy, node)
+    size[size == 0] = ROWLESS
     classes = Classes(labels_of(taxonomy, node, kind), node, size, total, of_leaf)
     return Parts(taxonomy, reader, classes, *learnt[:-1])
-
-
-def holding(kind: Any, taxonomy: Taxonomy, node: Array) -> np.dtype:
-    """The labels' dtype, unless it cannot hold these nodes."""
-    try:
-        fits = labels_of(taxonomy, node, kind).tolist() == labels_of(taxonomy, node, "O").tolist()
-    except (ValueError, OverflowError):
-        fits = False
-    return np.dtype(kind if fits else object)
 
 
 def labels_of(taxonomy: Taxonomy, node: Array, kind: Any) -> Array:

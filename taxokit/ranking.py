@@ -3,9 +3,8 @@
 from functools import cached_property
 
 import numpy as np
-import scipy.sparse as sp
 
-from taxokit.arrays import Array, Sparse
+from taxokit.arrays import Array, Sparse, offsets
 from taxokit.backend import Operations
 from taxokit.contract import Network, Scorer
 from taxokit.mapping import check_intact
@@ -14,8 +13,8 @@ from taxokit.readout import best_first, gathered, log_miss, sigmoid, softmax, st
 from taxokit.searching import BEAM, search, upload_model
 
 CANDIDATES_AT_ONCE = 2**18
-TAIL, WIDEST = 0.3, 2000
-"""The classes outside a beam hold about its width times its median probability."""
+WIDE, WIDEST, TAIL = 128, 2000, 0.3
+"""The classes outside a beam hold about its width times its median probability: its tail."""
 
 NEARLY_ONE = 1 - 1e-12
 """A factor on probabilities, so that rounding cannot lift a sum above 1."""
@@ -41,25 +40,28 @@ class Ranker:
                 classes[short] = self._filled(classes[short], self.ops.take(rows, short), beam)
         return classes, chances
 
-    def table(self, rows: Sparse, beam: int, least: float | None) -> sp.csr_array:
-        """Rows by classes.
+    def table(self, rows: Sparse, beam: int | None, least: float = 0.0) -> Sparse:
+        """Rows by classes, best first: the probabilities that are at least ``least``.
 
-        A row's beam widens until its median probability is below ``least`` or, if that is None, until
-        the classes outside it seem to add up to little.
+        With several labels a row and no ``beam``, a row's widens until it has them all or, at a
+        ``least`` of 0, until the classes outside it seem to add up to little.
         """
-        chosen, found = np.arange(rows.n_rows), []
-        shape = rows.n_rows, self.classes
-        while True:
-            classes, p = self._pieces(rows, beam, min(beam, self.classes), True)
-            # A beam's last few are often strays, so its middle says more of what it missed.
-            bar = least or (TAIL / beam if beam < WIDEST else np.inf)
-            more = (p[:, p.shape[1] // 2] >= bar) & (beam < self.leaves)
-            found.append((p[~more], chosen[~more].repeat(p.shape[1]), classes[~more]))
-            if not more.any():
-                break
-            rows, chosen, beam = self.ops.take(rows, np.flatnonzero(more)), chosen[more], 4 * beam
-        p, row, column = (np.concatenate(each, axis=None) for each in zip(*found, strict=True))
-        return sp.csr_array((p, (row, column)), shape=shape)
+        widens = self.several and beam is None
+        return self._table(rows, beam or (WIDE if widens and not least else BEAM), least, widens)
+
+    def _table(self, rows: Sparse, beam: int, least: float, widens: bool) -> Sparse:
+        classes, p = self._pieces(rows, beam, min(beam, self.classes), True)
+        # A beam's last few are often strays, so its middle says more of what it missed.
+        more = p[:, p.shape[1] // 2] >= (least / 2 or TAIL / beam)
+        more &= widens and beam < self.leaves and (least > 0 or beam < WIDEST)
+        kept = (p >= least) & (p > 0) & ~more[:, None]
+        found = Sparse(offsets(kept.sum(axis=1)), classes[kept], p[kept])
+        if not len(again := np.flatnonzero(more)):
+            return found
+        order = np.arange(len(more))
+        order[again] = len(more) + np.arange(len(again))
+        wider = self._table(self.ops.take(rows, again), 4 * beam, least, widens)
+        return Sparse.stack([found, wider]).take(order)
 
     @cached_property
     def _uploaded(self) -> tuple[Network, Scorer]:

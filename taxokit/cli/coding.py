@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from taxokit.arrays import Array, owners
+from taxokit.arrays import Array
 from taxokit.cli.sheet import Sheet, pa, pc, string, strings
 from taxokit.files.tables import key
 from taxokit.model import Model
@@ -61,16 +61,13 @@ class Coder:
         """The answers that ``Model.predict`` gives, best first, joined into one cell a row."""
         model = self.model
         if self.confidence:
-            table = model._answers.frontier(model.predict_nodes(X), self.confidence)
-            node = table.indices
+            start, node, p = model._answers.frontier(model.predict_nodes(X), self.confidence)
         else:
-            table = model._table(X, None, self.threshold / 2)
-            table = table.multiply(table >= self.threshold)
-            node = self._find(model.classes[table.indices])
-        order = np.lexsort((-table.data, owners(table.indptr)))
-        words, at = self._words(node[order])
-        for flat in (*(column.take(at) for column in words), self._chances(table.data[order])):
-            lists = pa.LargeListArray.from_arrays(table.indptr.astype(np.int64), flat)
+            start, found, p = model._table(X, None, self.threshold)
+            node = self._find(model.classes[found])
+        words, at = self._words(node)
+        for flat in (*(column.take(at) for column in words), self._chances(p)):
+            lists = pa.LargeListArray.from_arrays(start.astype(np.int64), flat)
             yield self.sheet.cells(pc.binary_join(lists, string(SEPARATOR)))
 
     def _group(self, node: Array, p: Array) -> Iterator[Any]:

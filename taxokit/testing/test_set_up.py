@@ -45,6 +45,17 @@ def test_centroids(backend, recipe):
     assert_identical(table(case, entries, sums), before, "sums")
 
 
+@for_recipes(4)
+def test_lengths_and_rescale(backend, recipe):
+    case, ops = build(recipe), operations(backend)
+    entries, sums = grown(case, recipe.rows)
+    before, nodes = table(case, entries, sums), len(case.net.layout.parent)
+    assert_close(ops.lengths(entries, sums, nodes), np.linalg.norm(before, axis=0), "lengths")
+    factor = np.arange(nodes, dtype=np.float32)
+    ops.rescale(entries, sums, factor)
+    assert_close(table(case, entries, sums), before * factor, "rescaled")
+
+
 def test_narrow_rounds_every_tie_as_float16_does(backend):
     halves = np.arange(0x7C00, dtype=np.uint16).view(np.float16).astype(np.float32)
     ties = (halves[1:] + halves[:-1]) / 2

@@ -10,6 +10,10 @@ from taxokit_numba import recursion as backprop
 from taxokit_numba import root_layer as root
 from taxokit_numba import shortcut as sparse
 from taxokit_numba.compiling import entry
+from taxokit_numba.finishing import centroids as centroids
+from taxokit_numba.finishing import lengths as lengths
+from taxokit_numba.finishing import narrow as narrow
+from taxokit_numba.finishing import rescale as rescale
 from taxokit_numba.parts import Parts, make_parts, most_hits, part_of, select
 from taxokit_numba.pattern import grow_pattern as grow_pattern
 from taxokit_numba.reading import read as read
