@@ -16,6 +16,7 @@ USUAL_ROWS, MOST_ROWS = 1000, 8000
 USUAL = 1.5
 """Rows up to this many times the mean length are scored with full trust in the network."""
 
+CLEARLY = 0.003
 NEVER = 2.0**32
 PATH, COSINE, COVERAGE, SIZE, COPIES = range(5)
 
@@ -81,8 +82,15 @@ def candidate_terms(found: Found, trust: Array, traits: Array) -> Array:
 
 
 def calibrate_ranking(terms: Array, true: Array, weight: Array, method: Method) -> Calibration:
+    """The likeliest factors, unless some nearer the prior's are clearly more often right."""
     prior = FACTORS if method.shortcut else PATH_ALONE
-    return Calibration(_most_likely(terms, true, weight, prior), Readout())
+    factors = _most_likely(terms, true, weight, prior)
+    if method.shortcut and not true.any(axis=1).all():
+        options = np.array([factors, (factors + prior.mean) / 2, prior.mean])
+        right = weight @ np.take_along_axis(true, (terms @ options.T).argmax(axis=1), 1)
+        right[0] += CLEARLY * weight.sum()
+        factors = options[right.argmax()]
+    return Calibration(factors, Readout())
 
 
 def calibrate_outside(

@@ -6,15 +6,15 @@ from taxokit.arrays import Array, Sparse
 from taxokit.features import unit_rows
 from taxokit.task import Examples
 
-DRAWS = 6
-"""For each value of a usual row."""
+DRAWS, MOST_DRAWS = 6, 32
+"""For each value of a usual row, and the most for short ones."""
 
 
 def rehearsed(
     by_leaf: Sparse, place: Array, size: Array, count: int, usual: float, rng: np.random.Generator
 ) -> Examples:
     """Rows made from the old rows' sums by leaf and each node's place and size."""
-    length = max(1, round(DRAWS * usual))
+    length = max(1, round(min(DRAWS * usual, MOST_DRAWS + usual)))
     sums = by_leaf.to_scipy(len(place)).tocsc()
     mass = np.append(0, np.cumsum(np.abs(sums.data), dtype=float))
     low, high = mass[sums.indptr[:-1]], mass[sums.indptr[1:]]
