@@ -23,7 +23,7 @@ class Taxonomy:
     """Nodes, identified by strings or integers, and the edges from parents to children.
 
     Depths may be ragged, and there may be several top-level nodes. A node with several parents
-    keeps all its edges, but is trained and predicted under the parent that was listed first.
+    keeps all its edges, and ``path`` follows the parent that was listed first.
 
     Every builder takes ``names``, a mapping from nodes to what people call them, and
     ``break_cycles=True``, which drops the edges that close cycles instead of raising an error.
