@@ -93,12 +93,11 @@ def fit(
     [['animal', 'dog']]
     """
     name, seed = registry.resolve(backend), check_count("seed", seed, 0, 2**128)
-    if not (memory is None or (isinstance(memory, Real) and memory >= 0)):
-        raise ValueError(f"memory must be a number of bytes, not {memory!r}.")
+    check_memory(memory)
     changes = {"epochs": epochs, "loss": loss, "schedule": schedule, "optimiser": optimiser}
 
     def settings(*traits: bool) -> Method | Reduction:
-        chosen = _choose(method, *traits)
+        chosen = choose_method(method, *traits)
         return chosen.changed(width, learning_rate, batch_size=batch_size, **changes)
 
     with Progress(verbose) as progress:
@@ -118,7 +117,12 @@ def estimate_memory(X: Any, y: Any = None, tree: Any = None, **options: Any) -> 
     raise ValueError("This method gives no estimate.")
 
 
-def _choose(method: Any, *traits: bool) -> Method | Reduction:
+def check_memory(memory: Any) -> None:
+    if not (memory is None or (isinstance(memory, Real) and memory >= 0)):
+        raise ValueError(f"memory must be a number of bytes, not {memory!r}.")
+
+
+def choose_method(method: Any, *traits: bool) -> Method | Reduction:
     if isinstance(method, Method | Reduction):
         return method
     if method in ("default", "thesis"):

@@ -8,14 +8,15 @@ import numpy as np
 from taxokit import pattern
 from taxokit.arrays import Array
 from taxokit.calibration import SIZE, make_scorer
+from taxokit.conducting import diverged
 from taxokit.contract import Network, Scorer, Weights
-from taxokit.course import Epoch
+from taxokit.course import Epoch, State
 from taxokit.footprint import check_room
 from taxokit.methods import Method, Width
 from taxokit.problem import Problem, make_problem, make_router
 from taxokit.readout import Readout
 from taxokit.task import Run, Task
-from taxokit.training import Training, diverged
+from taxokit.training import Training
 from taxokit.weights import initial_sums, initial_weights, prior_odds
 
 
@@ -57,28 +58,38 @@ def learn(task: Task, method: Method | Reduction, run: Run) -> Learnt:
     router = make_router(task, method)
     check_room(task, router, method, run)
     problem = make_problem(task, router, method, run)
+    return train(task, problem, method, run, make_start(task, problem, method, run))
+
+
+def make_start(task: Task, problem: Problem, method: Method, run: Run) -> tuple[Weights, Weights]:
+    """The initial weights and optimiser's sums."""
+    layout = problem.router.layout
     weights = initial_weights(
-        router.layout, task.features, len(problem.sums), method.root_start, run.rng(1)
+        layout, task.features, len(problem.sums), method.root_start, run.rng(1)
     )
     if task.several and not method.loss.softmax and method.rates.bias:
-        weights.bias[:] = prior_odds(router.layout, problem.data)
-        weights.outputs[
-            :
-        ] *= not method.root_start  # one random factor is enough, and two are noise
-    return train(
-        task, problem, method, run, (weights, initial_sums(weights, method.optimiser.start))
-    )
+        weights.bias[:] = prior_odds(layout, problem.data)
+        # One random factor is enough, and two are noise.
+        weights.outputs[:] *= not method.root_start
+    return weights, initial_sums(weights, method.optimiser.start)
 
 
 def train(
     task: Task, problem: Problem, method: Method, run: Run, start: tuple[Weights, Weights]
 ) -> Learnt:
-    """Train from some weights and optimiser's sums, and round the result as a file holds it."""
-    plan, scores = problem.router.plan, problem.held or task.validation
-    with problem.centred() if scores else nullcontext():
+    """Train from some weights and optimiser's sums."""
+    with problem.centred() if problem.held or task.validation else nullcontext():
         training = Training(task, problem, method, run, start)
         weights, state = training.finish(), training.state
     del training, start  # the optimiser's sums make room for the centroids
+    return conclude(task, problem, method, run, weights, state)
+
+
+def conclude(
+    task: Task, problem: Problem, method: Method, run: Run, weights: Weights, state: State
+) -> Learnt:
+    """Round the weights in place, as a file holds them, and add what scoring needs."""
+    plan = problem.router.plan
     centroids, factors = run.ops.centroids(problem.pattern, problem.sums), state.calibration.factors
     if not all(map(run.ops.narrow, (*weights, centroids))):
         raise diverged(method)

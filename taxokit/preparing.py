@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from taxokit.arrays import Sparse, map_arrays
+from taxokit.arrays import Array, Sparse, map_arrays
 from taxokit.descriptions import favoured, real_sizes
 from taxokit.inputs import is_paths, read_given, read_validation
 from taxokit.learning import Learnt
@@ -14,7 +14,7 @@ from taxokit.reader import Reader, learn_reader
 from taxokit.spilling import Spill
 from taxokit.streaming import Stream
 from taxokit.task import Examples, Run, Task
-from taxokit.taxonomy import Node
+from taxokit.taxonomy import Node, Taxonomy
 
 
 class Extras(NamedTuple):
@@ -47,7 +47,7 @@ class Prepared(NamedTuple):
 
 
 def prepare(X: Any, y: Any, tree: Any, extras: Extras, scaled: bool, run: Run) -> Prepared:
-    learns = tree is None or hasattr(tree, "learn")
+    learns = source_of(tree) == "learnt"
     read = _from_chunks if y is None else _from_memory
     task, reader, kind, described, _ = read(X, y, None if learns else tree, extras, scaled, run)
     if learns:
@@ -57,8 +57,13 @@ def prepare(X: Any, y: Any, tree: Any, extras: Extras, scaled: bool, run: Run) -
             extras.validation, task, is_paths(tree), extras.classes, reader, run
         )
         task = task._replace(validation=unseen)
-    source = "learnt" if learns else "paths" if is_paths(tree) else "given"
-    return Prepared(task, reader, kind, described, source)
+    return Prepared(task, reader, kind, described, source_of(tree))
+
+
+def source_of(tree: Any) -> str:
+    """Where the taxonomy comes from, as in ``Recipe``."""
+    learns = tree is None or hasattr(tree, "learn")
+    return "learnt" if learns else "paths" if is_paths(tree) else "given"
 
 
 def _from_memory(X: Any, y: Any, tree: Any, extras: Extras, scaled: bool, run: Run) -> Prepared:
@@ -83,28 +88,52 @@ def _from_chunks(X: Any, y: None, tree: Any, extras: Extras, scaled: bool, run: 
 
 def _on_learnt_tree(task: Task, learner: Any, run: Run) -> Task:
     """Replace a flat taxonomy by one that is learnt from the rows."""
-    from taxokit.structure import KMeans
-
-    learner, flat, used = learner or KMeans(), task.taxonomy, np.flatnonzero(task.census.class_rows)
-    classes = [flat.nodes[place - 1] for place in used.tolist()]
-
-    def matrices(shard: Examples) -> tuple[Any, Any]:
-        rows, labels, weight = map_arrays(run.ops.download, shard)
-        weighted = labels._replace(value=weight.repeat(np.diff(labels.start)))
-        return rows.to_scipy(task.features), weighted.to_scipy(len(flat.tree))[:, used]
-
+    learner = as_learner(learner, in_memory=len(task.shards) == 1)
     if len(task.shards) == 1:
         how = {"seed": run.seed, "backend": run.backend, "threads": run.threads}
-        taxonomy = learner.learn(*matrices(task.shards[0]), classes, **how)
-    elif hasattr(learner, "from_sums"):
-        sums = (Sparse.of(Y.T.tocsr() @ X) for X, Y in map(matrices, task.shards))
-        total = added(sums, task.features, run.ops).to_scipy(task.features)
-        taxonomy = learner.from_sums(total, classes, seed=run.seed)
+        taxonomy = learner.learn(*_matrices(task.shards[0], task, run), _classes(task), **how)
     else:
-        raise ValueError(f"{type(learner).__name__} needs the rows in memory. Use tree=None.")
+        sums = (class_sums(shard, task, run) for shard in task.shards)
+        taxonomy = tree_from_sums(added(sums, task.features, run.ops), task, learner, run)
 
-    place = np.array([0, *(taxonomy.index.get(node, -1) + 1 for node in flat.nodes)], np.int32)
+    place = places_in(taxonomy, task.taxonomy)
     shards: Any = Spill() if isinstance(task.shards, Spill) else []
     for shard in task.shards:
-        shards.append(shard._replace(labels=shard.labels._replace(index=place[shard.labels.index])))
+        shards.append(shard.relabelled(place))
     return Task.of(taxonomy, shards, task.features, task.several)
+
+
+def as_learner(learner: Any, in_memory: bool) -> Any:
+    from taxokit.structure import KMeans
+
+    if not (learner is None or in_memory or hasattr(learner, "from_sums")):
+        raise ValueError(f"{type(learner).__name__} needs the rows in memory. Use tree=None.")
+    return learner or KMeans()
+
+
+def class_sums(shard: Examples, task: Task, run: Run) -> Sparse:
+    """Classes by features: the weighted sum of each one's rows."""
+    X, Y = _matrices(shard, task, run)
+    return Sparse.of(Y.T.tocsr() @ X)
+
+
+def tree_from_sums(sums: Sparse, task: Task, learner: Any, run: Run) -> Taxonomy:
+    return learner.from_sums(sums.to_scipy(task.features), _classes(task), seed=run.seed)
+
+
+def places_in(taxonomy: Taxonomy, flat: Taxonomy) -> Array:
+    """Where each place of the flat taxonomy went."""
+    return np.array([0, *(taxonomy.index.get(node, -1) + 1 for node in flat.nodes)], np.int32)
+
+
+def _classes(task: Task) -> list[Node]:
+    used = np.flatnonzero(task.census.class_rows)
+    return [task.taxonomy.nodes[place - 1] for place in used.tolist()]
+
+
+def _matrices(shard: Examples, task: Task, run: Run) -> tuple[Any, Any]:
+    """The rows, and their weights by class."""
+    rows, labels, weight = map_arrays(run.ops.download, shard)
+    weighted, counts = labels._replace(value=weight.repeat(np.diff(labels.start))), task.census
+    table = weighted.to_scipy(len(counts.class_rows))
+    return rows.to_scipy(task.features), table[:, np.flatnonzero(counts.class_rows)]

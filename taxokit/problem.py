@@ -40,6 +40,15 @@ class Problem(NamedTuple):
     data: Data  # the first shard
     held: Held | None = None
 
+    @property
+    def held_rows(self) -> Array:
+        return self.held.rows if self.held else np.zeros(0, np.intp)
+
+    @property
+    def held_entries(self) -> Array:
+        """The entries that only the held-out rows have."""
+        return self.held.entries[self.held.sums == 0] if self.held else np.zeros(0, np.intp)
+
     @contextmanager
     def centred(self) -> Iterator[None]:
         """Turn ``sums`` into the centroids without the held-out rows, for a while.
@@ -65,16 +74,21 @@ def make_router(task: Task, method: Method) -> Router:
     return Router(plan, len(task.taxonomy.tree))
 
 
-def make_problem(task: Task, router: Router, method: Method, run: Run) -> Problem:
+def make_problem(
+    task: Task, router: Router, method: Method, run: Run, by_leaf: Sparse | None = None
+) -> Problem:
+    """``by_leaf`` is the sum of ``router.by_leaf`` over the shards, if it was found elsewhere."""
     ops, layout, census = run.ops, router.layout, task.census
 
-    def grown(shards: Iterable[Examples]) -> tuple[Pattern, Array]:
+    def grown(shards: Iterable[Examples], total: Sparse | None = None) -> tuple[Pattern, Array]:
         if not method.shortcut:
             shards = [task.shards[0].take(np.zeros(0, np.intp), ops)]
         values = (router.by_leaf(shard, task.features, ops) for shard in shards)
-        return ops.grow_pattern(layout, added(values, len(layout.parent), ops), run.threads)
+        return ops.grow_pattern(
+            layout, total or added(values, len(layout.parent), ops), run.threads
+        )
 
-    pattern, sums = grown(task.shards)
+    pattern, sums = grown(task.shards, by_leaf)
     first = task.shards[0]
     problem = Problem(router, pattern, sums, router.traits(census.class_weight), router.data(first))
     if not method.calibrated or task.validation is not None:

@@ -1,6 +1,6 @@
 """What a method is given: the task to learn, and the means to run."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import reduce
 from operator import add
 from os import PathLike
@@ -25,6 +25,10 @@ class Examples(NamedTuple):
     def take(self, chosen: Array, ops: Operations) -> "Examples":
         return Examples(ops.take(self.rows, chosen), self.labels.take(chosen), self.weight[chosen])
 
+    def relabelled(self, place: Array) -> "Examples":
+        """With ``place[label]`` for each label."""
+        return self._replace(labels=self.labels._replace(index=place[self.labels.index]))
+
 
 class Census(NamedTuple):
     """Totals over examples. Those of two sets add up, field by field."""
@@ -46,6 +50,10 @@ class Census(NamedTuple):
             np.bincount(labels.index, weight.repeat(np.diff(labels.start)), places),
         )
 
+    @classmethod
+    def total(cls, parts: Iterable["Census"]) -> "Census":
+        return reduce(lambda left, right: cls(*map(add, left, right)), parts)
+
 
 class Task(NamedTuple):
     taxonomy: Taxonomy
@@ -59,8 +67,7 @@ class Task(NamedTuple):
     def of(
         cls, taxonomy: Taxonomy, shards: Sequence[Examples], features: int, several: bool
     ) -> "Task":
-        each = (Census.of(shard, len(taxonomy.tree)) for shard in shards)
-        census = reduce(lambda left, right: Census(*map(add, left, right)), each)
+        census = Census.total(Census.of(shard, len(taxonomy.tree)) for shard in shards)
         return cls(taxonomy, shards, census, features, several)
 
 
