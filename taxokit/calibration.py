@@ -53,9 +53,15 @@ def uncalibrated(method: Method, several: bool) -> Calibration:
     return Calibration(factors, Readout(base=0.0 if several else None))
 
 
-def hold_out(labels: Sparse, class_rows: Array, rng: np.random.Generator) -> Array:
-    """Choose up to a tenth of the rows, such that every class keeps one."""
-    wanted = min(MOST_ROWS, labels.n_rows // 10, max(USUAL_ROWS, labels.n_rows // 25))
+def hold_out(
+    labels: Sparse, class_rows: Array, rng: np.random.Generator, few: bool = False
+) -> Array:
+    """Choose up to a tenth of the rows, such that every class keeps one.
+
+    With no shortcut there is less to fit, and rows that join late are learnt less well: ``few``.
+    """
+    usual = max(USUAL_ROWS, labels.n_rows // 25) // (3 if few else 1)
+    wanted = min(MOST_ROWS, labels.n_rows // 10, usual)
     rows = rng.choice(labels.n_rows, min(labels.n_rows, 8 * wanted), replace=False)
     some = labels.take(rows)
     order = np.argsort(some.index, kind="stable")

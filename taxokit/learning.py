@@ -5,7 +5,6 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
-from taxokit import pattern
 from taxokit.arrays import Array
 from taxokit.calibration import SIZE, make_scorer
 from taxokit.conducting import diverged
@@ -78,7 +77,7 @@ def train(
     task: Task, problem: Problem, method: Method, run: Run, start: tuple[Weights, Weights]
 ) -> Learnt:
     """Train from some weights and optimiser's sums."""
-    with problem.centred() if problem.held or task.validation else nullcontext():
+    with problem.centred(run.ops) if problem.held or task.validation else nullcontext():
         training = Training(task, problem, method, run, start)
         weights, state = training.finish(), training.state
     del training, start  # the optimiser's sums make room for the centroids
@@ -93,7 +92,7 @@ def conclude(
     centroids, factors = run.ops.centroids(problem.pattern, problem.sums), state.calibration.factors
     if not all(map(run.ops.narrow, (*weights, centroids))):
         raise diverged(method)
-    lengths = pattern.lengths(problem.pattern, problem.sums, len(plan.origin))[plan.leaves]
+    lengths = run.ops.lengths(problem.pattern, problem.sums, len(plan.origin))[plan.leaves]
     return Learnt(
         Network(plan.layout, problem.pattern, weights),
         make_scorer(factors, problem.traits, centroids, task, method.loss.softmax),

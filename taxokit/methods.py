@@ -144,7 +144,7 @@ DENSE = Method(
     merge=64,
     loss=Softmax(margin=3.0),
     schedule=LinearDecay(),
-    rates=Rates(root=1, layers=0.03, outputs=0.06, bias=0.1),
+    rates=Rates(root=2, layers=0.03, outputs=0.04, bias=0.1),
     epochs=20,
     tolerance=0.001,
     patience=5,

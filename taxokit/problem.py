@@ -13,7 +13,6 @@ from taxokit.contract import Data, Pattern
 from taxokit.features import Features
 from taxokit.layout import make_plan
 from taxokit.methods import Method
-from taxokit.pattern import lengths, rescale
 from taxokit.routing import Router, counted, uncounted
 from taxokit.task import Census, Examples, Run, Task
 
@@ -50,18 +49,18 @@ class Problem(NamedTuple):
         return self.held.entries[self.held.sums == 0] if self.held else np.zeros(0, np.intp)
 
     @contextmanager
-    def centred(self) -> Iterator[None]:
+    def centred(self, ops: Operations) -> Iterator[None]:
         """Turn ``sums`` into the centroids without the held-out rows, for a while.
 
         It is done in place, since an array of this size would raise a run's peak memory by a sixth.
         """
         entries, seen = (self.held.entries, self.held.sums) if self.held else (slice(0), 0)
         whole, self.sums[entries] = self.sums[entries], seen
-        length = lengths(self.pattern, self.sums, len(self.traits))
+        length = ops.lengths(self.pattern, self.sums, len(self.traits))
         length[length == 0] = 1
-        rescale(self.pattern, self.sums, 1 / length)
+        ops.rescale(self.pattern, self.sums, 1 / length)
         yield
-        rescale(self.pattern, self.sums, length)
+        ops.rescale(self.pattern, self.sums, length)
         self.sums[entries] = whole
 
 
@@ -94,12 +93,13 @@ def make_problem(
     if not method.calibrated or task.validation is not None:
         return problem
 
-    if not len(rows := hold_out(first.labels, census.class_rows, run.rng(0))):
+    rows = hold_out(first.labels, census.class_rows, run.rng(0), few=not method.shortcut)
+    if not len(rows):
         return problem
     examples = first.take(rows, ops)
     seen = ops.without(layout, (pattern, sums), grown([examples]))
     entries = np.flatnonzero(seen != sums)
-    if method.shortcut and method.scaled:
+    if method.shortcut and method.scaled and not task.is_dense:
         known = (seen.take(pattern.start[:-1], mode="clip") != 0) & (np.diff(pattern.start) > 0)
         examples = _as_if_new(map_arrays(ops.download, examples), known)
     taken = Census.of(examples, len(census.class_rows)).class_weight

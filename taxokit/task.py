@@ -63,6 +63,10 @@ class Task(NamedTuple):
     several: bool  # whether a row has a set of labels
     validation: Examples | None = None
 
+    @property
+    def is_dense(self) -> bool:
+        return self.census.nonzeros == self.census.rows * self.features
+
     @classmethod
     def of(
         cls, taxonomy: Taxonomy, shards: Sequence[Examples], features: int, several: bool

@@ -155,10 +155,6 @@ class Trained(Member):
         return HINGED if isinstance(self.loss, Hinge) else PLAIN
 
 
-def is_dense(task: Task) -> bool:
-    return task.census.nonzeros == task.census.rows * task.features
-
-
 def check_choice(name: str, value: Any, *choices: str) -> None:
     if value not in choices:
         raise ValueError(f"{name} must be {' or '.join(map(repr, choices))}, not {value!r}.")

@@ -7,7 +7,6 @@ import scipy.sparse as sp
 
 from taxokit.arrays import LANES, Array, Sparse, pieces
 from taxokit.contract import Data, Pattern, Routes, Weights
-from taxokit.family.base import is_dense
 from taxokit.family.models import ENTRY_BYTES, by_node, flat_plan
 from taxokit.layout import Plan
 from taxokit.losses import Hinge
@@ -53,7 +52,7 @@ def start_bias(plan: Plan, data: Data, method: Method) -> Array:
 
 def negligible(task: Task, method: Method) -> float:
     """Weights up to this are dropped. Most are, and the rest of the model hardly misses them."""
-    known = method.scaled and not is_dense(task)  # otherwise a small weight may meet large values
+    known = method.scaled and not task.is_dense  # otherwise a small weight may meet large values
     return NEGLIGIBLE * method.optimiser.learning_rate * known
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from taxokit.arrays import Array
-from taxokit.family.base import Member, check_choice, is_dense
+from taxokit.family.base import Member, check_choice
 from taxokit.family.models import (
     ENTRY_BYTES,
     FAINT,
@@ -49,7 +49,7 @@ class Centroid(Member):
         share = (weight / task.census.class_weight[labels.index]).astype(np.float32)
         members = labels._replace(value=share).to_scipy(len(task.taxonomy.tree))[:, place]
         means = members.T.tocsr() @ rows.to_scipy(task.features)
-        cosine = self.metric == "cosine" if self.metric else not is_dense(task)
+        cosine = self.metric == "cosine" if self.metric else not task.is_dense
         return _nearest(means, place, 0.0, cosine, task, run)
 
 
@@ -68,7 +68,7 @@ class Neighbours(Member):
     def build(self, task: Task, run: Run) -> Learnt:
         rows, labels, weight = task.shards[0]
         points = rows.to_scipy(task.features)
-        return _nearest(points, labels.index, np.log(weight), not is_dense(task), task, run)
+        return _nearest(points, labels.index, np.log(weight), not task.task, run)
 
 
 def _nearest(
@@ -80,7 +80,7 @@ def _nearest(
     # -|x - point|^2 / 2, but for a term that all points share
     points, bias = SHARPNESS * points, SHARPNESS * (squares.mean() - squares) / 2 + favour
     # Dense points are quicker as outputs, behind a root layer that passes small values on.
-    if is_dense(task) and task.features <= MAX_WIDTH and abs(points).max() < SHARPNESS / FAINT / 4:
+    if task.is_dense and task.features <= MAX_WIDTH and abs(points).max() < SHARPNESS / FAINT / 4:
         root = FAINT * np.eye(task.features)
         return coded_model(place, root, points.toarray() / FAINT, bias, task, run)
     return linear_model(flat_plan(place), points.T, bias, task, run)
