@@ -118,7 +118,7 @@ def estimate_memory(X: Any, y: Any = None, tree: Any = None, **options: Any) -> 
 
 
 def check_memory(memory: Any) -> None:
-    if not (memory is None or (isinstance(memory, Real) and memory >= 0)):
+    if not (memory is None or (isinstance(memory, Real) and float(memory) >= 0)):
         raise ValueError(f"memory must be a number of bytes, not {memory!r}.")
 
 

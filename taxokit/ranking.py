@@ -9,7 +9,7 @@ from taxokit.backend import Operations
 from taxokit.contract import Network, Scorer
 from taxokit.mapping import check_intact
 from taxokit.parts import Parts
-from taxokit.readout import best_first, gathered, log_miss, sigmoid, softmax, stretched
+from taxokit.readout import best_first, gathered, likeliest, log_miss, sigmoid, softmax, stretched
 from taxokit.searching import BEAM, search, upload_model
 
 CANDIDATES_AT_ONCE = 2**18
@@ -110,6 +110,8 @@ class Ranker:
         (outside, base), forked = self.parts.readout, self.classes < self.leaves
         if base is None and not forked and not wanted:
             return self.class_of.take(node[:, :k]), score[:, :0]
+        if base is None and k == 1 and beam <= BEAM and not wanted:
+            return likeliest(self.class_of.take(node), score)[:, None], score[:, :0]
 
         classes, last = self.class_of.take(node), score[:, -1:].astype(float)
         if base is not None:

@@ -29,16 +29,24 @@ class Readout(NamedTuple):
 
 
 def gathered(classes: Array, score: Array) -> tuple[Array, Array]:
-    """Give one of each class's leaves the sum of all their exponentials, and the others none."""
-    classes, score = _sorted_by(classes, classes, score)
-    first = np.flatnonzero(firsts(keys_of(np.arange(len(classes))[:, None], classes).ravel()))
+    """Give each class's first leaf the sum of all their exponentials, and the others none."""
+    at = _order(classes).ravel()
+    first = np.flatnonzero(firsts(keys_of(at // classes.shape[1], classes.take(at))))
     sums = np.full(score.shape, -np.inf)
-    sums.flat[first] = np.logaddexp.reduceat(score.ravel(), first, dtype=float)
+    sums.flat[at[first]] = np.logaddexp.reduceat(score.take(at), first, dtype=float)
     return best_first(classes, sums)
 
 
+def likeliest(classes: Array, score: Array) -> Array:
+    """The first column of ``gathered``. For a narrow beam, comparing all pairs is much quicker."""
+    same = classes[:, :, None] == classes[:, None]
+    sums = np.einsum("rab,rb->ra", same, np.exp(score - score[:, :1], dtype=float))
+    return classes[np.arange(len(classes)), sums.argmax(axis=1)]
+
+
 def best_first(classes: Array, score: Array) -> tuple[Array, Array]:
-    return _sorted_by(-score, classes, score)
+    at = _order(-score)
+    return classes.take(at), score.take(at)
 
 
 def log_miss(log_p: Array) -> Array:
@@ -70,6 +78,6 @@ def log_odds(p: Array) -> Array:
     return np.log(p / (1 - p))
 
 
-def _sorted_by(keys: Array, classes: Array, score: Array) -> tuple[Array, Array]:
-    at = np.argsort(keys, axis=1, kind="stable") + keys.shape[1] * np.arange(len(keys))[:, None]
-    return classes.take(at), score.take(at)
+def _order(keys: Array) -> Array:
+    """The flat positions that sort each row."""
+    return np.argsort(keys, axis=1, kind="stable") + keys.shape[1] * np.arange(len(keys))[:, None]
