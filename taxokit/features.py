@@ -11,6 +11,7 @@ from taxokit.matrices import as_rows
 DENSE_SHARE = 1 / 3
 """Input is treated as dense when this share of the values in its used columns are not zero."""
 
+FEW_ROWS = 10
 MAX_DEVIATIONS = 1000
 
 TRIMMED = 0.8
@@ -138,7 +139,9 @@ def choose_features(survey: Survey, scaled: bool, sparse: bool = False) -> Featu
     rows, columns, ids, counts, _, lengths = survey
     if not len(ids):
         raise ValueError("X has no rows or holds only zeros, so there is nothing to learn from.")
-    if scaled and not sparse and counts.sum() >= DENSE_SHARE * rows * len(ids):
+    # A few rows fill the columns that they use, however sparse they are.
+    width = len(ids) if rows >= FEW_ROWS else columns
+    if scaled and not sparse and counts.sum() >= DENSE_SHARE * rows * width:
         return dense_features(columns, ids, *standardise(survey))
     # Unit rows are taken to be weighted already.
     weighted = not scaled or (np.abs(lengths() - 1) < 0.01).all()

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from taxokit.arrays import Array, Sparse, map_arrays
+from taxokit.arrays import Array, Sparse, map_arrays, offsets
 from taxokit.backend import Operations
 from taxokit.descriptions import as_examples
 from taxokit.labels import Labels, as_labels, as_weights, flat_taxonomy, is_indicator
@@ -100,8 +100,9 @@ def as_matrix(X: Any, ops: Operations) -> Any:
 
 
 def read_validation(
-    pair: Any, task: Task, paths: bool, classes: Any, reader: Reader, run: Run
+    pair: Any, task: Task, source: str, classes: Any, reader: Reader, run: Run
 ) -> Examples:
+    """``source`` says where the taxonomy came from, as in ``Recipe``."""
     ops, threads = run.ops, run.threads
     if not isinstance(pair, tuple | list) or len(pair) != 2:
         raise TypeError("validation must be a pair (X, y).")
@@ -109,9 +110,14 @@ def read_validation(
     if not rows.n_rows:
         raise ValueError("The validation X has no rows.")
     y, name = ops.download(pair[1]), "the validation y"
-    _, labels = read_labels(y, rows.n_rows, "paths" if paths else task.taxonomy, classes, name)
+    _, labels = read_labels(
+        y, rows.n_rows, "paths" if source == "paths" else task.taxonomy, classes, name
+    )
     if labels.several and not task.several:
         raise ValueError("The validation y has several labels a row, but y has one.")
+    known = np.fromiter(map(task.taxonomy.__contains__, labels.values.tolist()), bool)
+    if source != "given" and known.any():  # a label that y lacks is a miss, and no mistake
+        labels = labels._replace(start=offsets(known)[labels.start], values=labels.values[known])
     return Examples(rows, labels.placed(task.taxonomy, name), as_weights(None, rows.n_rows))
 
 

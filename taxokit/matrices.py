@@ -60,7 +60,10 @@ def _dense(X: Any) -> Any:
         X = np.asarray(X)
         return X.astype(np.float64) if X.dtype.kind in "OUT" else X
     except (TypeError, ValueError) as error:
-        raise TypeError(f"X must be a sparse or dense matrix of numbers: {error}") from None
+        raise TypeError(
+            f"X must be a sparse or dense matrix of numbers: {error}. Texts must be one column of "
+            "strings, for a model that was trained on texts."
+        ) from None
 
 
 def _sparse_floats(X: Any) -> Any:

@@ -54,7 +54,7 @@ def prepare(X: Any, y: Any, tree: Any, extras: Extras, scaled: bool, run: Run) -
         task = _on_learnt_tree(task, tree, run)
     if extras.validation is not None:
         unseen = read_validation(
-            extras.validation, task, is_paths(tree), extras.classes, reader, run
+            extras.validation, task, source_of(tree), extras.classes, reader, run
         )
         task = task._replace(validation=unseen)
     return Prepared(task, reader, kind, described, source_of(tree))

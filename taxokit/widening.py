@@ -68,5 +68,6 @@ def _dense(old: Features, survey: Survey) -> Features:
     if len(survey.ids):
         scale[new], mean[new] = standardise(survey)
     # Rows shrink with the root of the number of features, which the old ones must not feel.
-    scale[kept], mean[kept] = old.scale * np.sqrt(len(ids) / len(used)), old.mean
+    kept, varied = kept[old.scale > 0], old.scale > 0  # a column that was constant starts afresh
+    scale[kept], mean[kept] = old.scale[varied] * np.sqrt(len(ids) / len(used)), old.mean[varied]
     return dense_features(survey.columns, ids, scale, mean)

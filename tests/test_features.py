@@ -152,3 +152,18 @@ def test_a_data_frame_with_moved_columns_is_refused():
 def test_nothing_to_learn_from(rows):
     with pytest.raises(ValueError, match="nothing to learn"):
         fit(np.zeros((rows, 4)), y[:rows])
+
+
+def test_long_rows_lose_their_faint_values_alike_on_every_backend(backend, tmp_path):
+    rng, labels = np.random.default_rng(0), np.arange(40) % 2
+    X = 0.05 * (rng.random((40, 2000)) < 0.1)
+    X[np.arange(40), labels] = 3
+    X /= np.linalg.norm(X, axis=1, keepdims=True)
+    taxokit.fit(X, labels, {9: [0, 1]}, backend=backend, epochs=1, batch_size=10).save(
+        tmp_path / "m"
+    )
+    model = taxokit.load(tmp_path / "m", backend=backend)
+    assert len(model._parts.net.pattern.node) == 4
+    assert model.predict(sp.csr_array(X)).tolist() == labels.tolist()
+    even = sp.csr_array(np.ones((1, 2000)))
+    assert model._read(even).start[-1] > 1500

@@ -64,3 +64,10 @@ def test_labels_keep_their_type_through_a_file(classes, form, kind, tmp_path):
 def test_bad_labels_get_one_error_with_the_cause(y, message):
     with pytest.raises(ValueError, match=message):
         taxokit.fit(np.eye(3), y, {"top": ["cat", "7", "Bags > Other"]})
+
+
+@pytest.mark.parametrize("tree", [None, "paths"])
+def test_where_labels_make_the_taxonomy_a_validation_label_may_be_new(tree):
+    X, y = toy.make()
+    model = taxokit.fit(X, y, tree, validation=(X[:4], [*y[:3], "zebra"]))
+    assert model.history[-1].validation_accuracy == 0.75

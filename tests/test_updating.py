@@ -64,6 +64,13 @@ def test_several_labels_a_row():
     assert any("rock" in row for row in model.predict(rows))
 
 
+def test_a_model_can_grow_from_one_row():
+    model = taxokit.fit(X[:1], y[:1], toy.TREE)
+    for row in range(1, 70):
+        model.partial_fit(X[row : row + 1], y[row : row + 1])
+    assert toy.accuracy(model, X_new, y_new) > 0.9
+
+
 def test_a_crowd_of_new_classes(model):
     count = 300
     rows = sp.hstack([sp.csr_array((count, toy.COLUMNS)), sp.eye_array(count)], "csr")

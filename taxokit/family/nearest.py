@@ -68,7 +68,7 @@ class Neighbours(Member):
     def build(self, task: Task, run: Run) -> Learnt:
         rows, labels, weight = task.shards[0]
         points = rows.to_scipy(task.features)
-        return _nearest(points, labels.index, np.log(weight), not task.is_dense, run)
+        return _nearest(points, labels.index, np.log(weight), not task.is_dense, task, run)
 
 
 def _nearest(
