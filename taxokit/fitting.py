@@ -5,6 +5,7 @@ from os import PathLike
 from typing import Any
 
 from taxokit import registry
+from taxokit.laziness import is_lazy
 from taxokit.learning import Reduction, learn
 from taxokit.losses import Loss
 from taxokit.memory import NotEnoughMemory
@@ -49,6 +50,7 @@ def fit(
     X : texts, or a sparse matrix or array of shape (rows, features)
         The cupy backend also takes CuPy's, PyTorch's and other DLPack arrays on a GPU.
         With no ``y``: a file, or chunks ``(X, y)``, which need not all fit in memory.
+        Dask collections go to :func:`taxokit.dask.fit`.
     y : sequence or indicator matrix
         Each row's node, which may be an inner one, or a list of its nodes.
     tree : Taxonomy, its file, (parent, child) pairs, {parent: children} or networkx.DiGraph
@@ -92,6 +94,11 @@ def fit(
     >>> model.predict_path([[0, 1, 0, 0]])
     [['animal', 'dog']]
     """
+    if is_lazy(X):
+        arguments = dict(locals())
+        from taxokit.dask import fit as on_cluster
+
+        return on_cluster(**arguments)
     name, seed = registry.resolve(backend), check_count("seed", seed, 0, 2**128)
     check_memory(memory)
     changes = {"epochs": epochs, "loss": loss, "schedule": schedule, "optimiser": optimiser}

@@ -13,6 +13,7 @@ from taxokit import registry, storage
 from taxokit.answers import Answers
 from taxokit.arrays import Array, Sparse
 from taxokit.inputs import read_given
+from taxokit.laziness import in_memory, is_lazy
 from taxokit.methods import Method, check_count
 from taxokit.parts import Parts
 from taxokit.placing import make_room
@@ -71,6 +72,11 @@ class Model:
         With several labels a row, each row gets a list, best first: the classes that are at least
         as likely as ``threshold`` (0.5), or else all such deepest nodes.
         """
+        if is_lazy(X):
+            from taxokit.dask import predict
+
+            options: Any = {"beam": beam, "confidence": confidence, "threshold": threshold}
+            return predict(self, X, backend=self._asked[0], **options)
         if threshold is not None and (confidence is not None or not self.multilabel):
             raise ValueError("threshold is for several labels a row, and not with confidence.")
         if confidence is not None:
@@ -93,6 +99,10 @@ class Model:
 
         The beam widens to ``k`` if it is narrower.
         """
+        if is_lazy(X):
+            from taxokit.dask import predict_top
+
+            return predict_top(self, X, k, beam=beam, backend=self._asked[0])
         k = check_count("k", k, 1)
         classes, p = self._ranker.top(self._read(X), max(_beam(beam), k), k)
         return self.classes.take(classes), p
@@ -112,7 +122,7 @@ class Model:
 
     def predict_path(self, X: Any, *, beam: int | None = None) -> list[Any]:
         """The nodes from the top of the taxonomy down to each of ``predict``'s answers."""
-        answers, path = self.predict(X, beam=beam), self.taxonomy.path
+        answers, path = self.predict(in_memory(X), beam=beam), self.taxonomy.path
         if self.multilabel:
             return [list(map(path, labels)) for labels in answers]
         labels = answers.tolist()
@@ -125,7 +135,7 @@ class Model:
         """For each row, the steps to its answer, as in :func:`taxokit.review.explain`."""
         from taxokit.review import explain
 
-        return explain(self, X, features, beam=beam, names=names)
+        return explain(self, in_memory(X), features, beam=beam, names=names)
 
     def partial_fit(
         self,
@@ -151,7 +161,7 @@ class Model:
         ops, parts = self._ops, self._parts
         with Progress(verbose) as progress:
             run = Run(self.backend, self._threads, check_count("seed", seed, 0, 2**128), progress)
-            taxonomy, y = make_room(parts, X, ops.download(y), tree, classes, run)
+            taxonomy, y = make_room(parts, in_memory(X), ops.download(y), tree, classes, run)
             if taxonomy is not self.taxonomy:
                 parts = revised(parts, taxonomy, {}, run)
             given = read_given(X, y, taxonomy, sample_weight, classes, descriptions, ops)
@@ -196,7 +206,7 @@ class Model:
         return Answers(self.taxonomy, self._parts.classes.node, self.multilabel)
 
     def _read(self, X: Any) -> Sparse:
-        return self._parts.reader.read(X, self._ops, self._threads)
+        return self._parts.reader.read(in_memory(X), self._ops, self._threads)
 
     def _table(self, X: Any, beam: int | None, least: float = 0.0) -> Sparse:
         return self._ranker.table(self._read(X), beam if beam is None else _beam(beam), least)

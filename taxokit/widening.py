@@ -64,10 +64,11 @@ def _dense(old: Features, survey: Survey) -> Features:
     used = _columns(old)
     ids = distinct(np.append(used, survey.ids))
     scale, mean = np.zeros((2, len(ids)), np.float32)
-    new, kept = np.searchsorted(ids, survey.ids), np.searchsorted(ids, used)
     if len(survey.ids):
+        new = np.searchsorted(ids, survey.ids)
         scale[new], mean[new] = standardise(survey)
     # Rows shrink with the root of the number of features, which the old ones must not feel.
-    kept, varied = kept[old.scale > 0], old.scale > 0  # a column that was constant starts afresh
+    varied = old.scale > 0  # a column that was constant starts afresh
+    kept = np.searchsorted(ids, used[varied])
     scale[kept], mean[kept] = old.scale[varied] * np.sqrt(len(ids) / len(used)), old.mean[varied]
     return dense_features(survey.columns, ids, scale, mean)
