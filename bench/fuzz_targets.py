@@ -20,8 +20,9 @@ import scipy.sparse as sp
 
 import taxokit
 from bench.mutations import damage_bytes, damage_json, damage_sealed, damage_zip
-from taxokit import checkpoints, packing, storage
 from taxokit.files import DataFile, FileError, read_data, read_taxonomy
+from taxokit.storage import model_file, packing
+from taxokit.training import checkpoints
 
 Trial = Callable[[Random], bool]
 FORMATS = Path(__file__).parent.parent / "tests" / "formats"
@@ -37,7 +38,7 @@ def models(folder: Path) -> Trial:
 
     def trial(rng: Random) -> bool:
         content, X, y = rng.choice(samples)
-        path.write_bytes(damage_sealed(content, storage.STAMP, rng))
+        path.write_bytes(damage_sealed(content, model_file.STAMP, rng))
         try:
             model = load(path)
         except taxokit.ModelFileError:
@@ -71,7 +72,7 @@ def _sound_models() -> Iterator[tuple[bytes, Any, Any]]:
         parts = fit(X, y, tree, method=method, epochs=2)._parts
         for many in (0, packing.MANY_ENTRIES):  # as a large model is stored, and as a small one
             with patch.object(packing, "MANY_ENTRIES", many):
-                yield storage.encode(parts), X[:12], y[:12]
+                yield model_file.encode(parts), X[:12], y[:12]
     for path in sorted(FORMATS.glob("1-*.model")):
         then = json.loads(path.with_suffix(".json").read_text())
         yield path.read_bytes(), np.array(then["X"]), [labels[0] for labels in then["labels"]]

@@ -9,8 +9,8 @@ from zipfile import ZIP_DEFLATED, ZipFile
 
 import numpy as np
 
-from taxokit import sealing, tensors
 from taxokit.arrays import Array
+from taxokit.storage import sealing, tensors
 
 WHOLE = [0, 1, 2, 15, 16, 17, 255, 1024, 65535, 2**31 - 1, 2**31, 2**32 - 1, 2**53, 2**64 - 1]
 REAL = [0.0, -1.0, 0.5, 1e-45, 6e-8, 65504.0, -65504.0, 1e12, -1e12, 3e38, -3e38, 1e308, np.nan]

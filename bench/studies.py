@@ -20,7 +20,7 @@ import taxokit
 from bench import datasets
 from bench.synthetic import wikipedia_shaped
 from taxokit import metrics
-from taxokit.trees import subtree_sums
+from taxokit.graphs.trees import subtree_sums
 
 Table = Iterator[list[str]]
 SMALL_SETS = datasets.SETS[:-1]

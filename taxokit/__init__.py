@@ -4,7 +4,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from taxokit.backend import BackendInfo
-from taxokit.checkpoints import CheckpointError
 from taxokit.fitting import estimate_memory, fit
 from taxokit.losses import Hinge, Logistic, Loss, Softmax, SquaredSigmoid
 from taxokit.methods import Method, Rates
@@ -12,8 +11,9 @@ from taxokit.model import Model, load
 from taxokit.optimisers import SGD, Adagrad
 from taxokit.registry import BackendError, backends, hookimpl
 from taxokit.schedules import DepthCycle, LinearDecay, Schedule
-from taxokit.storage import ModelFileError
+from taxokit.storage.model_file import ModelFileError
 from taxokit.taxonomy import Taxonomy
+from taxokit.training.checkpoints import CheckpointError
 
 if TYPE_CHECKING:
     from taxokit import family, files, metrics, report, review, structure

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from taxokit.arrays import Array, Sparse, offsets, owners, pieces
-from taxokit.matrices import as_rows
+from taxokit.inputs.matrices import as_rows
 
 DENSE_SHARE = 1 / 3
 """Input is treated as dense when this share of the values in its used columns are not zero."""

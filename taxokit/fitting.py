@@ -5,18 +5,18 @@ from os import PathLike
 from typing import Any
 
 from taxokit import registry
-from taxokit.laziness import is_lazy
-from taxokit.learning import Reduction, learn
+from taxokit.inputs.laziness import is_lazy
+from taxokit.inputs.preparing import Extras, prepare
 from taxokit.losses import Loss
-from taxokit.memory import NotEnoughMemory
 from taxokit.methods import DENSE_SEVERAL, THESIS, Method, Width, check_count, default
 from taxokit.model import Model, count_threads
 from taxokit.optimisers import Optimiser
-from taxokit.preparing import Extras, prepare
-from taxokit.probing import Probed
 from taxokit.progress import Progress
 from taxokit.schedules import Schedule
-from taxokit.task import Run
+from taxokit.training.learning import Reduction, learn
+from taxokit.training.memory import NotEnoughMemory
+from taxokit.training.probing import Probed
+from taxokit.training.task import Run
 
 
 def fit(

@@ -9,21 +9,22 @@ from typing import Any
 
 import scipy.sparse as sp
 
-from taxokit import registry, storage
-from taxokit.answers import Answers
+from taxokit import registry
 from taxokit.arrays import Array, Sparse
-from taxokit.inputs import read_given
-from taxokit.laziness import in_memory, is_lazy
+from taxokit.inputs.given import read_given
+from taxokit.inputs.laziness import in_memory, is_lazy
 from taxokit.methods import Method, check_count
 from taxokit.parts import Parts
-from taxokit.placing import make_room
+from taxokit.prediction.answers import Answers
+from taxokit.prediction.ranking import Ranker
+from taxokit.prediction.searching import BEAM
 from taxokit.progress import Progress
-from taxokit.ranking import Ranker
-from taxokit.revising import revised
-from taxokit.searching import BEAM
-from taxokit.task import Run
+from taxokit.storage import model_file
 from taxokit.taxonomy import Node, as_taxonomy
-from taxokit.updating import extended
+from taxokit.training.task import Run
+from taxokit.updating.continuing import extended
+from taxokit.updating.placing import make_room
+from taxokit.updating.revising import revised
 
 MAX_THREADS = 1024
 
@@ -180,10 +181,10 @@ class Model:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file that opens on any backend. If this fails, an older file stays whole."""
-        storage.write(self._parts, path)
+        model_file.write(self._parts, path)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle, (storage.encode(self._parts), *self._asked)
+        return _unpickle, (model_file.encode(self._parts), *self._asked)
 
     def __repr__(self) -> str:
         columns = self._parts.reader.features.columns
@@ -222,7 +223,7 @@ def load(
     path: str | os.PathLike[str], *, backend: str = "auto", threads: int | None = None
 ) -> Model:
     """Open a saved model. Raises :class:`ModelFileError` if it is cut off, corrupt or too new."""
-    return Model(storage.read(path), backend, threads)
+    return Model(model_file.read(path), backend, threads)
 
 
 def count_threads(threads: int | None) -> int:
@@ -247,4 +248,4 @@ def _lists(table: Sparse, labels: Array) -> list[list[Any]]:
 
 
 def _unpickle(content: bytes, backend: str, threads: int | None) -> Model:
-    return Model(storage.decode(content), backend, threads)
+    return Model(model_file.decode(content), backend, threads)

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from taxokit.arrays import Array, offsets
-from taxokit.calibration import Readout
 from taxokit.contract import Network, Scorer
-from taxokit.course import Epoch
-from taxokit.learning import Learnt, Recipe
-from taxokit.reader import Reader
+from taxokit.inputs.reader import Reader
 from taxokit.taxonomy import Taxonomy
+from taxokit.training.calibration import Readout
+from taxokit.training.course import Epoch
+from taxokit.training.learning import Learnt, Recipe
 
 ROWLESS = 2.0**-20
 """The size of a class that has no rows. Sizes must have a logarithm."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from taxokit.arrays import Array, Sparse, owners, pieces
 from taxokit.contract import Layout, Pattern
-from taxokit.sets import distinct, firsts
+from taxokit.graphs.sets import distinct, firsts
 
 MAX_ENTRIES = 2**31 - 2
 LINKED_AT_ONCE = 2**17  # the passes over these stay in cache

@@ -11,9 +11,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from taxokit.arrays import Array, offsets
-from taxokit.cycles import MAX_DEPTH, check_shape, closing_edges, first_copies
-from taxokit.segments import PathIndex, is_blank
-from taxokit.trees import breadth_first, depths
+from taxokit.graphs.cycles import MAX_DEPTH, check_shape, closing_edges, first_copies
+from taxokit.graphs.trees import breadth_first, depths
+from taxokit.inputs.segments import PathIndex, is_blank
 
 Node: TypeAlias = str | int
 Names: TypeAlias = Mapping[Any, str] | None

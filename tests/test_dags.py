@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import taxokit
-from taxokit.unfolding import unfold
+from taxokit.training.unfolding import unfold
 from tests import toy
 
 EDGES = [

@@ -13,6 +13,7 @@ import pytest
 import taxokit
 import taxokit.dask
 from taxokit.dask.changes import Change, changed, combined
+from taxokit.storage.model_file import encode
 from taxokit.structure import KMeans
 from tests import toy
 
@@ -259,7 +260,7 @@ def test_killed_workers_lose_nothing(client, victims):
     with watching(kill):
         broken = run()
     assert sum(rounds) >= 2 * len(Y)
-    assert taxokit.storage.encode(broken._parts) == taxokit.storage.encode(unbroken._parts)
+    assert encode(broken._parts) == encode(unbroken._parts)
     client.wait_for_workers(2)
     assert len(pids - set(client.run(os.getpid).values())) == victims
 

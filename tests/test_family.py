@@ -7,8 +7,8 @@ import pytest
 import scipy.sparse as sp
 
 import taxokit
-from taxokit import spilling
 from taxokit.family import ECOC, NAMED, Bloom, LearnedCodes, OneVersusAll, Pachinko, PathSVM
+from taxokit.inputs import spilling
 from tests import toy
 
 ONE = {

@@ -11,8 +11,8 @@ from scipy.spatial.distance import cdist
 import taxokit
 from taxokit import family
 from taxokit.family import bloom, embedding, engine, geometry, joint, models
-from taxokit.layout import make_plan
 from taxokit.taxonomy import as_taxonomy
+from taxokit.training.layout import make_plan
 from tests import toy
 from tests.test_family import X_NEW, Y_NEW, X, Y, fit, pairs
 

@@ -10,8 +10,9 @@ import numpy as np
 import pytest
 
 import taxokit
-from taxokit import checkpoints, sealing, settings, storage
 from taxokit.files import FileError, excel, read_data, read_taxonomy
+from taxokit.storage import model_file, sealing, settings
+from taxokit.training import checkpoints
 from tests import toy
 
 X, y = toy.make(70)
@@ -39,7 +40,7 @@ def resealed(content, stamp, change):
 
 def opened(change, model=None):
     parts = (model or taxokit.fit(X, y, toy.TREE, backend="numba"))._parts
-    return storage.decode(resealed(storage.encode(parts), storage.STAMP, change))
+    return model_file.decode(resealed(model_file.encode(parts), model_file.STAMP, change))
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ import pytest
 
 import taxokit
 from bench.synthetic import wikipedia_shaped
-from taxokit import footprint, memory
+from taxokit.training import footprint, memory
 from tests import toy
 
 X, y = toy.make()
@@ -12,7 +12,7 @@ X, y = toy.make()
 def test_fit_refuses_before_it_trains_and_names_what_would_help(monkeypatch):
     needed = taxokit.estimate_memory(X, y, toy.TREE)
     taxokit.fit(X, y, toy.TREE, memory=needed)
-    monkeypatch.setattr("taxokit.learning.make_problem", None)
+    monkeypatch.setattr("taxokit.training.learning.make_problem", None)
     with pytest.raises(MemoryError, match=r"needs about .* kB .*shortcut.*allowed.*smaller width"):
         taxokit.fit(X, y, toy.TREE, memory=needed - 1)
 

@@ -14,8 +14,9 @@ import pytest
 import safetensors.numpy
 
 import taxokit
-from taxokit import mapping, packing, pattern, storage
+from taxokit import pattern
 from taxokit.arrays import map_arrays, offsets
+from taxokit.storage import mapping, model_file, packing
 from tests import toy
 
 X, y = toy.make()
@@ -75,7 +76,7 @@ def test_saving_over_an_open_file_leaves_its_model_alone(model, path):
 @pytest.mark.parametrize("emptied", [True, False])
 def test_overwriting_an_open_file_in_place_is_an_error(path, emptied):
     loaded, other = taxokit.load(path, backend="numba"), path.with_name("other")
-    other.write_bytes(b"" if emptied else storage.encode(fit(seed=1)._parts))
+    other.write_bytes(b"" if emptied else model_file.encode(fit(seed=1)._parts))
     shutil.copyfile(other, path)
     for use in (lambda: loaded.predict(X), lambda: loaded.save(other)):
         with pytest.raises(taxokit.ModelFileError, match="overwritten in place"):
@@ -97,7 +98,7 @@ def test_saving_holds_no_copy_of_the_weights(model, tmp_path):
     root = np.ones((2**19, 32), np.float32)
     parts = model._parts._replace(net=net._replace(weights=net.weights._replace(root=root)))
     tracemalloc.start()
-    storage.write(parts, tmp_path / "model")
+    model_file.write(parts, tmp_path / "model")
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < root.nbytes / 8

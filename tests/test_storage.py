@@ -9,7 +9,8 @@ import pytest
 import safetensors.numpy
 
 import taxokit
-from taxokit import ModelFileError, packing, storage
+from taxokit import ModelFileError
+from taxokit.storage import model_file, packing
 from tests import toy
 
 X, y = toy.make()
@@ -17,7 +18,7 @@ X, y = toy.make()
 
 def stored(model):
     """The arrays of its file, as the safetensors library reads them."""
-    arrays = safetensors.numpy.load(storage.encode(model._parts))
+    arrays = safetensors.numpy.load(model_file.encode(model._parts))
     del arrays["taxokit"]
     return arrays
 
@@ -59,14 +60,14 @@ def test_a_changed_byte_is_noticed(path):
     content = path.read_bytes()
     for at in range(9, len(content), 53):
         with pytest.raises(ModelFileError):
-            storage.decode(content[:at] + bytes([content[at] ^ 1]) + content[at + 1 :])
+            model_file.decode(content[:at] + bytes([content[at] ^ 1]) + content[at + 1 :])
     with pytest.raises(ModelFileError, match="corrupt"):
-        storage.decode(content[:-50] + bytes(50))
+        model_file.decode(content[:-50] + bytes(50))
 
 
 def test_a_newer_file_says_so(model):
     with pytest.raises(ModelFileError, match="newer format"):
-        storage.decode(storage.seal(stored(model), storage.VERSION + 1))
+        model_file.decode(model_file.seal(stored(model), model_file.VERSION + 1))
 
 
 @pytest.mark.parametrize(
@@ -74,7 +75,7 @@ def test_a_newer_file_says_so(model):
 )
 def test_another_kind_of_file_says_so(content):
     with pytest.raises(ModelFileError, match="not a taxokit model"):
-        storage.decode(content)
+        model_file.decode(content)
 
 
 @pytest.mark.parametrize("many", [0, 10**6], ids=["large", "small"])
@@ -90,14 +91,14 @@ def test_no_index_or_size_is_trusted_even_under_a_right_checksum(model, many, mo
                 if name == "links" and bad is not None and bad.max() < wild:
                     continue  # other edges among the same nodes are merely another taxonomy
                 with pytest.raises(ModelFileError, match="corrupt"):
-                    storage.decode(storage.seal(changed))
+                    model_file.decode(model_file.seal(changed))
 
 
 @pytest.mark.parametrize("name", ["entry_node", "entries", "children", "units"])
 def test_indices_in_range_must_still_form_a_tree(model, name):
     arrays = stored(model)
     with pytest.raises(ModelFileError, match="corrupt"):
-        storage.decode(storage.seal({**arrays, name: np.roll(arrays[name], 1)[::-1].copy()}))
+        model_file.decode(model_file.seal({**arrays, name: np.roll(arrays[name], 1)[::-1].copy()}))
 
 
 def test_a_full_disk_leaves_the_old_file_and_no_litter(path, monkeypatch):

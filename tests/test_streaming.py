@@ -8,7 +8,7 @@ import scipy.sparse as sp
 
 import taxokit
 from taxokit.features import choose_features, merge_surveys, survey_rows
-from taxokit.matrices import as_rows
+from taxokit.inputs.matrices import as_rows
 from tests import toy
 
 X, y = toy.make(rows=700)
@@ -18,7 +18,7 @@ X_new, y_new = toy.make(seed=1)
 
 @pytest.fixture(autouse=True)
 def small_shards(monkeypatch):
-    monkeypatch.setattr("taxokit.spilling.SHARD_VALUES", 1000)
+    monkeypatch.setattr("taxokit.inputs.spilling.SHARD_VALUES", 1000)
 
 
 def chunks(*columns, size=60):
@@ -72,7 +72,7 @@ def test_merged_surveys_choose_the_features_that_one_would(share):
 
 
 def test_memory_does_not_grow_with_the_rows(monkeypatch):
-    monkeypatch.setattr("taxokit.spilling.SHARD_VALUES", 20_000)
+    monkeypatch.setattr("taxokit.inputs.spilling.SHARD_VALUES", 20_000)
 
     def peak(count):
         tracemalloc.start()

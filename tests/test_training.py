@@ -6,8 +6,8 @@ import pytest
 import scipy.sparse as sp
 
 import taxokit
-from taxokit import calibration
 from taxokit.methods import THESIS
+from taxokit.training import calibration
 from tests import toy
 
 X, y = toy.make()

@@ -11,7 +11,7 @@ from torch.nn.functional import embedding_bag
 
 from taxokit.arrays import Sparse, map_arrays, owners
 from taxokit.contract import Data, Network, Objective, Rule, Scorer, Steps, Weights
-from taxokit.trees import depths
+from taxokit.graphs.trees import depths
 
 
 def spread(first: Tensor, sizes: Tensor) -> tuple[Tensor, Tensor]:

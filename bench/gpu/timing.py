@@ -9,9 +9,9 @@ import numpy as np
 
 from bench.gpu.floors import Cost, Counter
 from taxokit.arrays import Array, Sparse, map_arrays
-from taxokit.batches import make_batch
 from taxokit.contract import Data, Found, Network, Objective, Rule, Scorer, Steps, Weights
-from taxokit.searching import BEAM
+from taxokit.prediction.searching import BEAM
+from taxokit.training.batches import make_batch
 from taxokit_cupy import device
 from taxokit_cupy.launches import Launch
 from taxokit_cupy.search import search

@@ -6,7 +6,7 @@ from scipy import sparse
 from bench import datasets
 from bench.papers.common import SEEDS, Setting, Table, load_tagged, percent, spread, tag_measures
 from taxokit.family import ECOC, Bloom, LearnedCodes, OneVersusAll
-from taxokit.learning import Reduction
+from taxokit.training.learning import Reduction
 
 LSHTC = "lshtc1_small_task2"
 THEIR_ZERO_SHOT = {

@@ -5,16 +5,16 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from taxokit.atomic import replacing
 from taxokit.cli.guards import check_output, check_stdout
 from taxokit.cli.options import MACHINE, given
 from taxokit.cli.reading import about_strays, distinct_labels, open_data, replaced
 from taxokit.cli.terminal import note, show
 from taxokit.files import Data
+from taxokit.inputs.strays import respellings, with_strays
 from taxokit.model import Model, load
 from taxokit.report import render
 from taxokit.report.trial import Trial
-from taxokit.strays import respellings, with_strays
+from taxokit.storage.atomic import replacing
 
 
 def run(args: Namespace) -> None:

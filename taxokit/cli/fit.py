@@ -12,8 +12,8 @@ from taxokit.cli.terminal import note
 from taxokit.files import Data, DataFile
 from taxokit.files.tables import key
 from taxokit.fitting import fit
+from taxokit.inputs.strays import respellings
 from taxokit.report.wording import count
-from taxokit.strays import respellings
 from taxokit.taxonomy import Node, Taxonomy
 
 PATH = re.compile(r"[^\s<>=-]\s*>\s*[^\s>=]")

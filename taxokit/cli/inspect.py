@@ -9,11 +9,11 @@ import numpy as np
 from taxokit.cli.guards import check_stdout
 from taxokit.cli.reading import open_taxonomy
 from taxokit.cli.terminal import show
+from taxokit.graphs.trees import depths
 from taxokit.model import Model, load
 from taxokit.registry import backends
 from taxokit.report.wording import caption, clip, count
 from taxokit.taxonomy import Taxonomy
-from taxokit.trees import depths
 
 Lines = Iterator[tuple[str, object]]
 TOP_NODES = 30

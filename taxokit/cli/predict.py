@@ -11,7 +11,6 @@ from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
-from taxokit.atomic import replacing
 from taxokit.cli.coding import Coder
 from taxokit.cli.guards import check_output, check_stdout
 from taxokit.cli.options import MACHINE, given
@@ -22,6 +21,7 @@ from taxokit.files import DataFile
 from taxokit.files.source import COMPRESSED
 from taxokit.model import count_threads, load
 from taxokit.report.wording import count
+from taxokit.storage.atomic import replacing
 
 ANSWERS_AT_ONCE = 2**15
 NOT_CSV = (*COMPRESSED, ".xlsx", ".xls", ".parquet", ".json", ".jsonl", ".zip", ".taxokit")

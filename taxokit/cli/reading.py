@@ -15,7 +15,7 @@ from taxokit.cli.options import DATA, ROWS, TREE, given, with_flags
 from taxokit.cli.terminal import note
 from taxokit.files import Data, DataFile, FileError, read_taxonomy
 from taxokit.files.tables import key
-from taxokit.labels import _likely_cause
+from taxokit.inputs.labels import _likely_cause
 from taxokit.model import Model
 from taxokit.report.wording import count
 from taxokit.taxonomy import Node, Taxonomy

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 from uuid import uuid4
 
 from taxokit import registry
-from taxokit.task import Run
+from taxokit.training.task import Run
 
 Future: TypeAlias = Any
 

@@ -9,9 +9,9 @@ import numpy as np
 from taxokit.arrays import Array, Sparse
 from taxokit.dask.crew import Crew, Future, item
 from taxokit.features import Survey, merge_surveys, survey_rows
-from taxokit.inputs import read_validation
-from taxokit.labels import checked_weights
-from taxokit.preparing import (
+from taxokit.inputs.given import read_validation
+from taxokit.inputs.labels import checked_weights
+from taxokit.inputs.preparing import (
     Extras,
     Prepared,
     as_learner,
@@ -20,12 +20,12 @@ from taxokit.preparing import (
     source_of,
     tree_from_sums,
 )
-from taxokit.problem import added
-from taxokit.reader import make_reader
-from taxokit.spilling import joined
-from taxokit.streaming import Facts, Tally, read_chunk, scale_shard
-from taxokit.task import Census, Examples, Run, Task
+from taxokit.inputs.reader import make_reader
+from taxokit.inputs.spilling import joined
+from taxokit.inputs.streaming import Facts, Tally, read_chunk, scale_shard
 from taxokit.text import Counts, Vocabulary, as_strings, is_text
+from taxokit.training.problem import added
+from taxokit.training.task import Census, Examples, Run, Task
 
 LEAST_ROWS = 100
 """A shard has at least this many rows, unless it is the only one."""

@@ -8,13 +8,13 @@ from taxokit.dask.partitions import as_partitions
 from taxokit.dask.rounds import Rounds
 from taxokit.extras import need
 from taxokit.fitting import check_memory, choose_method
-from taxokit.laziness import is_lazy
+from taxokit.inputs.laziness import is_lazy
+from taxokit.inputs.preparing import Extras
 from taxokit.methods import Method, check_count
 from taxokit.model import Model, count_threads
-from taxokit.preparing import Extras
 from taxokit.progress import Progress
 from taxokit.registry import BackendError
-from taxokit.task import Run
+from taxokit.training.task import Run
 
 NETWORK = ("epochs", "width", "loss", "schedule", "optimiser", "learning_rate", "batch_size")
 REFUSED = {

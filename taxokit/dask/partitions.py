@@ -7,7 +7,7 @@ import numpy as np
 
 from taxokit.arrays import offsets
 from taxokit.extras import need
-from taxokit.laziness import is_lazy
+from taxokit.inputs.laziness import is_lazy
 
 
 def is_frame(value: Any) -> bool:

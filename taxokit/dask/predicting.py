@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from taxokit import storage
 from taxokit.arrays import Array
 from taxokit.dask.partitions import by_rows, is_frame
 from taxokit.extras import need
 from taxokit.methods import check_count
 from taxokit.model import Model, count_threads
+from taxokit.storage import model_file
 
 
 def predict(
@@ -76,7 +76,7 @@ def _no_rows(model: Model) -> Array:
 def _sent(model: Model, backend: str, threads: int) -> Any:
     """One task that all partitions depend on. The scheduler sees bytes, and needs no backend."""
     delayed = need("dask", "dask").delayed
-    content = np.frombuffer(storage.encode(model._parts), np.uint8)
+    content = np.frombuffer(model_file.encode(model._parts), np.uint8)
     return delayed(_opened)(delayed(content), backend, count_threads(threads))
 
 
@@ -90,7 +90,7 @@ def _by_block(function: Any, X: Any, *shared: Any, meta: Array) -> Any:
 
 
 def _opened(content: Array, backend: str, threads: int) -> Model:
-    return Model(storage.decode(content.tobytes()), backend, threads)
+    return Model(model_file.decode(content.tobytes()), backend, threads)
 
 
 def _answers(X: Any, model: Any, dtype: Any, options: dict[str, Any]) -> Array:

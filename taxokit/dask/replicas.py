@@ -5,19 +5,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from taxokit.arrays import Array, Sparse, map_arrays
-from taxokit.calibration import Calibration
 from taxokit.contract import Data, Network, Steps, Weights
-from taxokit.course import Leg, State
 from taxokit.dask.changes import Change, changed, combined, copied
-from taxokit.learning import Learnt, conclude, make_start
-from taxokit.memory import require, size_of
 from taxokit.methods import Method
-from taxokit.problem import Problem, make_problem
-from taxokit.routing import Router
-from taxokit.steps import Stepper
-from taxokit.task import Examples, Run, Task
-from taxokit.training import make_rule
-from taxokit.validating import validate
+from taxokit.training.calibration import Calibration
+from taxokit.training.course import Leg, State
+from taxokit.training.learning import Learnt, conclude, make_start
+from taxokit.training.loop import make_rule
+from taxokit.training.memory import require, size_of
+from taxokit.training.problem import Problem, make_problem
+from taxokit.training.routing import Router
+from taxokit.training.steps import Stepper
+from taxokit.training.task import Examples, Run, Task
+from taxokit.training.validating import validate
 
 ADVICE = (
     "That is on each worker. To need less, use fewer features, a smaller width or "

@@ -8,18 +8,18 @@ from typing import Any
 import numpy as np
 
 from taxokit.arrays import map_arrays
-from taxokit.conducting import Conductor
-from taxokit.course import HELD_VISITS, Leg, Part
 from taxokit.dask import replicas
 from taxokit.dask.changes import copied
 from taxokit.dask.crew import Crew, Future, item
 from taxokit.dask.dealing import plus
 from taxokit.dask.replicas import Stint
 from taxokit.extras import need
-from taxokit.learning import Learnt
 from taxokit.methods import Method
-from taxokit.problem import make_router
-from taxokit.task import Run, Task
+from taxokit.training.conducting import Conductor
+from taxokit.training.course import HELD_VISITS, Leg, Part
+from taxokit.training.learning import Learnt
+from taxokit.training.problem import make_router
+from taxokit.training.task import Run, Task
 
 log = logging.getLogger("taxokit.dask")
 

@@ -9,8 +9,8 @@ from taxokit.family.embedding import Embedding, JointEmbedding
 from taxokit.family.joint import PathSVM
 from taxokit.family.linear import OneVersusAll, Pachinko
 from taxokit.family.nearest import Centroid, Neighbours
-from taxokit.learning import Reduction
 from taxokit.losses import Logistic
+from taxokit.training.learning import Reduction
 
 NAMED: dict[str, Reduction] = {
     "ova": OneVersusAll(),

@@ -6,17 +6,17 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from taxokit import calibration, memory
 from taxokit.arrays import map_arrays, owners
 from taxokit.family.models import sharpened
-from taxokit.learning import Learnt
+from taxokit.graphs.sets import keys_of, locate
 from taxokit.losses import Hinge, Logistic, Loss
 from taxokit.methods import Method, Rates, Width
 from taxokit.optimisers import Adagrad, Optimiser
+from taxokit.prediction.searching import BEAM, search, upload_model
 from taxokit.schedules import LinearDecay, Schedule
-from taxokit.searching import BEAM, search, upload_model
-from taxokit.sets import keys_of, locate
-from taxokit.task import Census, Examples, Run, Task
+from taxokit.training import calibration, memory
+from taxokit.training.learning import Learnt
+from taxokit.training.task import Census, Examples, Run, Task
 
 PLAIN = Method(
     width=0,

@@ -10,11 +10,11 @@ from taxokit.family.base import PLAIN, Trained, check_choice
 from taxokit.family.codes import code_bytes, for_signs
 from taxokit.family.engine import at_places, class_data, descend, train_outputs
 from taxokit.family.models import classes_of, coded_model, finished, flat_plan, loud
-from taxokit.learning import Learnt
 from taxokit.losses import Logistic
 from taxokit.methods import MAX_WIDTH, Rates, check_count
 from taxokit.optimisers import Adagrad
-from taxokit.task import Run, Task
+from taxokit.training.learning import Learnt
+from taxokit.training.task import Run, Task
 
 MOST_HASHES = 16
 DECODER = replace(

@@ -11,10 +11,10 @@ from taxokit.family.base import Trained, check_choice
 from taxokit.family.engine import at_places, output_bytes, train_outputs
 from taxokit.family.geometry import learn_codes
 from taxokit.family.models import FAINT, classes_of, coded_model, loud
-from taxokit.learning import Learnt
 from taxokit.losses import Hinge, Loss
 from taxokit.methods import MAX_WIDTH, Method, check_count
-from taxokit.task import Run, Task
+from taxokit.training.learning import Learnt
+from taxokit.training.task import Run, Task
 
 
 def for_signs(method: Method) -> Method:

@@ -24,10 +24,10 @@ from taxokit.family.models import (
     no_pattern,
     sharpened,
 )
-from taxokit.learning import Learnt
 from taxokit.losses import Loss
 from taxokit.methods import MAX_WIDTH, Method, Rates, check_count
-from taxokit.task import Run, Task
+from taxokit.training.learning import Learnt
+from taxokit.training.task import Run, Task
 from taxokit.weights import initial_weights
 
 

@@ -8,14 +8,14 @@ import scipy.sparse as sp
 from taxokit.arrays import LANES, Array, Sparse, pieces
 from taxokit.contract import Data, Pattern, Routes, Weights
 from taxokit.family.models import ENTRY_BYTES, by_node, flat_plan
-from taxokit.layout import Plan
 from taxokit.losses import Hinge
 from taxokit.methods import Method
 from taxokit.pattern import MAX_ENTRIES, check_size
-from taxokit.problem import Problem
-from taxokit.routing import Router
-from taxokit.task import Run, Task
-from taxokit.training import Training
+from taxokit.training.layout import Plan
+from taxokit.training.loop import Training
+from taxokit.training.problem import Problem
+from taxokit.training.routing import Router
+from taxokit.training.task import Run, Task
 from taxokit.weights import initial_sums, initial_weights, prior_odds
 
 NEGLIGIBLE = 0.03

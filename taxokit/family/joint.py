@@ -6,17 +6,17 @@ from typing import Any
 import numpy as np
 
 from taxokit.arrays import Array
-from taxokit.batches import reached_nodes
 from taxokit.family.base import HINGED, PLAIN, Trained
 from taxokit.family.engine import at_places, output_bytes, train_outputs
 from taxokit.family.models import MARGIN_ODDS, linear_model, sharpened
-from taxokit.layout import Plan
-from taxokit.learning import Learnt
+from taxokit.graphs.trees import depths, levels
 from taxokit.losses import Loss
 from taxokit.methods import Method, Rates
-from taxokit.problem import make_router
-from taxokit.task import Run, Task
-from taxokit.trees import depths, levels
+from taxokit.training.batches import reached_nodes
+from taxokit.training.layout import Plan
+from taxokit.training.learning import Learnt
+from taxokit.training.problem import make_router
+from taxokit.training.task import Run, Task
 
 SUNK = 64.0
 """log sigmoid(z - SUNK) is z - SUNK, so a search that adds log-probabilities adds logits."""

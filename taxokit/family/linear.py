@@ -26,14 +26,14 @@ from taxokit.family.models import (
     linear_model,
     pattern_over,
 )
-from taxokit.learning import Learnt
+from taxokit.graphs.trees import levels
 from taxokit.losses import Hinge, Loss
 from taxokit.methods import Method, check_count
-from taxokit.problem import make_router
-from taxokit.routing import Router
 from taxokit.schedules import Schedule
-from taxokit.task import Run, Task
-from taxokit.trees import levels
+from taxokit.training.learning import Learnt
+from taxokit.training.problem import make_router
+from taxokit.training.routing import Router
+from taxokit.training.task import Run, Task
 from taxokit.weights import initial_weights
 
 KEPT = 16

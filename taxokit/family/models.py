@@ -6,13 +6,13 @@ import numpy as np
 import scipy.sparse as sp
 
 from taxokit.arrays import Array, Sparse, owners
-from taxokit.calibration import NEVER, Readout
 from taxokit.contract import Layout, Network, Pattern, Scorer, Weights
-from taxokit.layout import Plan
-from taxokit.learning import Learnt, Recipe
+from taxokit.graphs.trees import first_children, levels
 from taxokit.pattern import locate
-from taxokit.task import Run, Task
-from taxokit.trees import first_children, levels
+from taxokit.training.calibration import NEVER, Readout
+from taxokit.training.layout import Plan
+from taxokit.training.learning import Learnt, Recipe
+from taxokit.training.task import Run, Task
 from taxokit.weights import LARGEST, initial_weights
 
 MARGIN_ODDS = 4.0

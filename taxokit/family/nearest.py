@@ -16,9 +16,9 @@ from taxokit.family.models import (
     flat_plan,
     linear_model,
 )
-from taxokit.learning import Learnt
 from taxokit.methods import MAX_WIDTH
-from taxokit.task import Run, Task
+from taxokit.training.learning import Learnt
+from taxokit.training.task import Run, Task
 
 SHARPNESS = 16.0
 """The log-odds that a unit of cosine is worth, until calibration says better."""

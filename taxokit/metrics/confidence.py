@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from taxokit.ancestry import Ancestry
 from taxokit.arrays import Array, owners
-from taxokit.labels import find_nodes
+from taxokit.graphs.ancestry import Ancestry
+from taxokit.graphs.sets import ROOT, distinct, firsts, keys_of, locate, nodes_of, rows_of
+from taxokit.inputs.labels import find_nodes
 from taxokit.methods import check_count
 from taxokit.metrics.ratios import ratio
 from taxokit.metrics.reading import Reader, canonical, is_top
-from taxokit.sets import ROOT, distinct, firsts, keys_of, locate, nodes_of, rows_of
 from taxokit.taxonomy import Node, as_taxonomy
 
 

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from taxokit.arrays import Array
+from taxokit.graphs.sets import locate, nodes_of, rows_of
 from taxokit.methods import check_count
 from taxokit.metrics.ratios import harmonic_mean, ratio
 from taxokit.metrics.reading import Reader
-from taxokit.sets import locate, nodes_of, rows_of
 
 BINS = (1, 2, 5, 10, 100)
 

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from taxokit.arrays import Array, offsets
+from taxokit.graphs.sets import locate, nodes_of, rows_of
 from taxokit.methods import check_count
 from taxokit.metrics.ratios import ratio
 from taxokit.metrics.reading import Reader
-from taxokit.sets import locate, nodes_of, rows_of
 
 A, B = 0.55, 1.5  # the usual constants of the propensity model of Jain, Prabhu and Varma (2016)
 

@@ -9,8 +9,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from taxokit.arrays import Array, offsets, owners
-from taxokit.labels import NESTED, find_nodes, is_indicator
-from taxokit.sets import ROOT, distinct, firsts, keys_of, nodes_of, rows_of
+from taxokit.graphs.sets import ROOT, distinct, firsts, keys_of, nodes_of, rows_of
+from taxokit.inputs.labels import NESTED, find_nodes, is_indicator
 from taxokit.taxonomy import Node, as_taxonomy
 
 

@@ -6,10 +6,10 @@ import numpy as np
 import scipy.sparse as sp
 import scipy.special
 
-from taxokit.ancestry import Ancestry, nearest
+from taxokit.graphs.ancestry import Ancestry, nearest
+from taxokit.graphs.sets import ROOT
 from taxokit.report.trial import Trial
 from taxokit.report.wording import caption
-from taxokit.sets import ROOT
 
 WEAKEST = 10
 CONFIDENCE = 0.99  # strict, because among thousands of small branches some fail by chance

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from taxokit.graphs.trees import first_children, subtree_sums
 from taxokit.report.wording import caption, count
 from taxokit.taxonomy import Taxonomy
-from taxokit.trees import first_children, subtree_sums
 
 if TYPE_CHECKING:
     from taxokit.model import Model

@@ -7,11 +7,11 @@ import scipy.sparse as sp
 
 from taxokit import metrics
 from taxokit.arrays import Array
-from taxokit.labels import find_nodes
+from taxokit.graphs.sets import locate, nodes_of, rows_of
+from taxokit.inputs.labels import find_nodes
 from taxokit.metrics.flat import by_frequency
 from taxokit.metrics.overlap import overlap
 from taxokit.metrics.reading import Reader
-from taxokit.sets import locate, nodes_of, rows_of
 
 if TYPE_CHECKING:
     from taxokit.model import Model

@@ -8,9 +8,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from taxokit.arrays import Array, offsets, owners, pieces
-from taxokit.inputs import on_host
-from taxokit.labels import find_nodes
-from taxokit.matrices import column_names
+from taxokit.inputs.given import on_host
+from taxokit.inputs.labels import find_nodes
+from taxokit.inputs.matrices import column_names
 from taxokit.methods import check_count
 from taxokit.review.occlusion import Probe, occlude
 from taxokit.review.options import NONE, TINY, Options, look_up

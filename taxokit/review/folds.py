@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from taxokit.arrays import Array, Sparse, owners
-from taxokit.sets import distinct, keys_of, nodes_of, rows_of
+from taxokit.graphs.sets import distinct, keys_of, nodes_of, rows_of
 from taxokit.text import Vocabulary
 
 ODD = np.uint64(0x9E3779B97F4A7C15)

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from taxokit.arrays import Array, offsets
+from taxokit.graphs.sets import keys_of
 from taxokit.review.options import Options
 from taxokit.review.pieces import Columns, Words
 from taxokit.review.values import Feature
-from taxokit.sets import keys_of
 
 AT_ONCE = 2**21
 """The values or characters in a batch of copies."""

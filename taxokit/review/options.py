@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import scipy.sparse as sp
 
-from taxokit.ancestry import rooted_edges
 from taxokit.arrays import Array, owners
-from taxokit.sets import firsts, keys_of, locate
+from taxokit.graphs.ancestry import rooted_edges
+from taxokit.graphs.sets import firsts, keys_of, locate
 
 if TYPE_CHECKING:
     from taxokit.model import Model

@@ -10,14 +10,14 @@ import scipy.sparse as sp
 from taxokit import registry
 from taxokit.arrays import Array, Sparse, owners
 from taxokit.fitting import fit
-from taxokit.inputs import count_rows, is_paths, on_host, read_labels
-from taxokit.labels import checked_weights, find_nodes
+from taxokit.graphs.sets import firsts, keys_of, locate
+from taxokit.inputs.given import count_rows, is_paths, on_host, read_labels
+from taxokit.inputs.labels import checked_weights, find_nodes
 from taxokit.methods import check_count
 from taxokit.model import Model
 from taxokit.review.folds import deal
 from taxokit.review.options import TINY, WIDE, last_in_beam, look_up
 from taxokit.review.values import Listing, Suspect
-from taxokit.sets import firsts, keys_of, locate
 from taxokit.taxonomy import Taxonomy
 
 CUTOFF = 6.0

@@ -11,8 +11,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from taxokit.arrays import Array, offsets
 from taxokit.fitting import fit
-from taxokit.inputs import is_paths
-from taxokit.paths import read_paths
+from taxokit.inputs.given import is_paths
+from taxokit.inputs.paths import read_paths
 from taxokit.sklearn.forms import Form
 from taxokit.taxonomy import Taxonomy, as_taxonomy
 from taxokit.text import is_text

@@ -10,9 +10,9 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import assert_all_finite
 
 from taxokit.arrays import Array
-from taxokit.inputs import is_paths
-from taxokit.labels import as_labels, is_indicator
-from taxokit.paths import read_paths
+from taxokit.inputs.given import is_paths
+from taxokit.inputs.labels import as_labels, is_indicator
+from taxokit.inputs.paths import read_paths
 from taxokit.taxonomy import Taxonomy
 
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from taxokit import metrics
+from taxokit.inputs.strays import with_strays
 from taxokit.sklearn.classifier import TaxonomyClassifier
-from taxokit.strays import with_strays
 
 
 @dataclass(frozen=True)

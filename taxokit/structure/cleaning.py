@@ -6,17 +6,17 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from taxokit.ancestry import Ancestry
 from taxokit.arrays import Array, offsets, ranges
-from taxokit.cycles import first_copies
-from taxokit.inputs import read_labels
+from taxokit.graphs.ancestry import Ancestry
+from taxokit.graphs.cycles import first_copies
+from taxokit.graphs.sets import ROOT, distinct, keys_of, nodes_of, rows_of
+from taxokit.graphs.trees import depths, levels
+from taxokit.inputs.given import read_labels
 from taxokit.methods import check_count
-from taxokit.sets import ROOT, distinct, keys_of, nodes_of, rows_of
 from taxokit.structure.growing import Divide, Growth, new_ids
 from taxokit.structure.learners import KMeans, class_sums
 from taxokit.structure.learning import scaled
 from taxokit.taxonomy import Node, Taxonomy, as_taxonomy
-from taxokit.trees import depths, levels
 
 
 class Cleaned(NamedTuple):

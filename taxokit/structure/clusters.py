@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from taxokit.arrays import Array, offsets, owners
-from taxokit.sets import firsts
+from taxokit.graphs.sets import firsts
 
 SLACK = 1.5
 """A cluster holds at most this many times an equal share of its group."""

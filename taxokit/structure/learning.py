@@ -3,14 +3,14 @@
 from typing import Any
 
 from taxokit import registry
+from taxokit.inputs.preparing import Extras, prepare
+from taxokit.inputs.reader import learn_reader
 from taxokit.methods import check_count
 from taxokit.model import count_threads
-from taxokit.preparing import Extras, prepare
 from taxokit.progress import Progress
-from taxokit.reader import learn_reader
 from taxokit.structure.learners import KMeans, Learner
-from taxokit.task import Run
 from taxokit.taxonomy import Taxonomy
+from taxokit.training.task import Run
 
 DEFAULT = KMeans()
 

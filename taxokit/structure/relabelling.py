@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from taxokit.arrays import Array, offsets
-from taxokit.labels import as_labels
+from taxokit.inputs.labels import as_labels
 from taxokit.taxonomy import Node
 
 

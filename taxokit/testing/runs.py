@@ -7,12 +7,12 @@ import numpy as np
 
 from taxokit.arrays import Array, Sparse, map_arrays
 from taxokit.backend import Operations
-from taxokit.batches import make_batch, make_work
 from taxokit.contract import Batch, Found, Network, Objective, Rule, Steps, Weights, Work
 from taxokit.losses import to_objective
-from taxokit.steps import Stepper
 from taxokit.testing.cases import Case
 from taxokit.testing.compare import assert_identical
+from taxokit.training.batches import make_batch, make_work
+from taxokit.training.steps import Stepper
 
 # The operations of a step in their order, with their arguments as fields of State.
 ARGUMENTS = {

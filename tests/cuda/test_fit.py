@@ -10,8 +10,8 @@ import scipy.sparse as sp
 
 import taxokit
 from taxokit import registry
-from taxokit.memory import size_of
 from taxokit.testing.cases import Recipe, build
+from taxokit.training.memory import size_of
 from tests.cuda import emulator
 from tests.cuda.checks import check_set_up
 

@@ -6,7 +6,7 @@ import scipy.sparse as sp
 
 from taxokit.arrays import map_arrays
 from taxokit.features import choose_features, survey_rows
-from taxokit.matrices import as_rows
+from taxokit.inputs.matrices import as_rows
 from taxokit.testing.compare import assert_close, assert_identical
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from taxokit import pattern as on_host
 from taxokit.arrays import Array, map_arrays
 from taxokit.contract import Layout, Pattern
-from taxokit.memory import size_of
+from taxokit.training.memory import size_of
 from taxokit_cupy import device
 from taxokit_cupy.kernels import WARP
 from taxokit_cupy.launches import launch

@@ -9,7 +9,7 @@ import numpy as np
 from taxokit import pattern as on_host
 from taxokit.arrays import Array, Sparse, map_arrays, offsets
 from taxokit.contract import Layout, Pattern
-from taxokit.trees import depth_first, level_starts
+from taxokit.graphs.trees import depth_first, level_starts
 from taxokit_cupy import device
 from taxokit_cupy.launches import launch
 

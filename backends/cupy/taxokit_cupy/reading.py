@@ -7,7 +7,7 @@ import numpy as np
 from taxokit import features as on_host
 from taxokit.arrays import Array, Sparse, map_arrays, offsets
 from taxokit.features import Features
-from taxokit.memory import size_of
+from taxokit.training.memory import size_of
 from taxokit_cupy import device
 from taxokit_cupy.inputs import Compressed, opened
 from taxokit_cupy.kernels import WARP

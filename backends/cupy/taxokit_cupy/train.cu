@@ -1,4 +1,4 @@
-// Builds each step's batch on the device, as taxokit.batches.make_batch does on the host.
+// Builds each step's batch on the device, as taxokit.training.batches.make_batch does on the host.
 
 // The current step. It lives on the device, so every step has the same launches and arguments.
 struct Clock {

@@ -6,7 +6,7 @@ import numpy as np
 
 from taxokit.arrays import Array, Sparse
 from taxokit.contract import Batch, Data, Layout, Network, Objective, Rule, Steps, Weights, Work
-from taxokit.trees import level_starts
+from taxokit.graphs.trees import level_starts
 from taxokit_cupy import device
 from taxokit_cupy.groups import plan_scan, plan_sort
 from taxokit_cupy.kernels import BLOCK, WARP

@@ -9,13 +9,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from taxokit.arrays import Array, offsets, ranges
+from taxokit.graphs.sets import ROOT, keys_of, nodes_of, rows_of
+from taxokit.graphs.trees import depths, levels
 from taxokit.metrics.overlap.graphs import of_graphs
 from taxokit.metrics.overlap.pairs import of_pairs
 from taxokit.metrics.overlap.sums import Overlap
 from taxokit.metrics.overlap.tables import MOST_DEPTH, MOST_LABELS, of_tables
-from taxokit.sets import ROOT, keys_of, nodes_of, rows_of
 from taxokit.taxonomy import Taxonomy
-from taxokit.trees import depths, levels
 
 __all__ = ["Overlap", "overlap"]
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from taxokit.ancestry import Ancestry, least, nearest
 from taxokit.arrays import Array, offsets
+from taxokit.graphs.ancestry import Ancestry, least, nearest
+from taxokit.graphs.sets import firsts, keys_of, locate, nodes_of, rows_of
 from taxokit.metrics.overlap.sums import Overlap, lca_of
-from taxokit.sets import firsts, keys_of, locate, nodes_of, rows_of
 from taxokit.taxonomy import Taxonomy
 
 ENTRIES_AT_ONCE = 2**16  # bounds memory, and keeps the sorting in the cache

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from taxokit.arrays import Array
+from taxokit.graphs.trees import depths
 from taxokit.metrics.overlap.sums import Overlap, lca_of
-from taxokit.trees import depths
 
 MOST_LABELS = 32  # of both sides together: the cost grows with its square
 MOST_DEPTH = 60  # so that the length of a way fits in a byte

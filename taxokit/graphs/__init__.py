@@ -1,0 +1,1 @@
+"""Trees, DAGs and sets of nodes, as flat arrays."""

@@ -1,0 +1,1 @@
+"""Files of named arrays. ``model_file`` is the way in."""

@@ -1,0 +1,1 @@
+"""From a task to trained weights. ``learning`` is the way in."""

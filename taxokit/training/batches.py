@@ -1,0 +1,80 @@
+"""Turns labels into routes through the layout, and rows into the visits of a step."""
+
+import numpy as np
+import scipy.sparse as sp
+
+from taxokit.arrays import Array, Sparse, aligned, offsets, owners, ranges
+from taxokit.contract import Batch, Data, Layout, Routes, Work
+from taxokit.graphs.trees import level_starts
+
+
+def reached_nodes(layout: Layout, route: Array, leaf: Array) -> Sparse:
+    """Routes by nodes: 1 at each (route, leaf) given, and at all its ancestors."""
+    routes, nodes = [route], [leaf]
+    while len(nodes[-1]):
+        climbs = nodes[-1] > 0
+        routes.append(routes[-1][climbs])
+        nodes.append(layout.parent[nodes[-1][climbs]])
+    at = np.concatenate(routes), np.concatenate(nodes)
+    shape = route.max() + 1, len(layout.parent)
+    return Sparse.of(sp.csr_array((np.ones(len(at[0]), bool), at), shape=shape))
+
+
+def make_routes(layout: Layout, reached: Sparse) -> Routes:
+    """Make each inner node that a route reaches a visit, whose targets are its reached children."""
+    route, node = owners(reached.start), reached.index
+    inner = np.diff(layout.first)[node] > 0
+    start = offsets(inner)[reached.start]
+    keys = route * len(layout.parent)
+    visits = (keys + node)[inner]
+    parent = np.searchsorted(visits, keys + np.maximum(layout.parent[node], 0))
+
+    source = np.where(np.diff(layout.layer)[node[inner]] > 0, np.arange(len(visits)), parent[inner])
+    while not np.array_equal(higher := source[source], source):
+        source = higher
+
+    child = node > 0
+    targets = Sparse(
+        offsets(np.bincount(parent[child], minlength=len(visits))),
+        node[child] - layout.first[layout.parent[node[child]]],
+        reached.value[child],
+    )
+    base = start[route[inner]]
+    local = [(at - base).astype(np.int32) for at in (parent[inner], source)]
+    return Routes(start, node[inner], local[0], local[1], targets)
+
+
+def make_batch(layout: Layout, data: Data, chosen: Array, emphasis: Array) -> Batch:
+    """The visits of the chosen rows."""
+    routes, route = data.routes, data.route[chosen]
+    sizes = routes.start[route + 1] - routes.start[route]
+    start, visits = offsets(sizes), ranges(routes.start[route], sizes)
+    row, node = owners(start), routes.node[visits]
+
+    logit = offsets(layout.first[node + 1] - layout.first[node])
+    wanted = routes.targets.take(visits)
+    targets = np.zeros(logit[-1], np.float32)
+    targets[logit[owners(wanted.start)] + wanted.index] = wanted.value
+
+    order = np.argsort(node, kind="stable")
+    return Batch(
+        rows=data.rows.take(chosen),
+        start=start,
+        row=row.astype(np.int32),
+        node=node,
+        parent=(start[row] + routes.parent[visits]).astype(np.int32),
+        source=(start[row] + routes.source[visits]).astype(np.int32),
+        weight=data.weight[chosen][row] * emphasis[node],
+        logit=logit,
+        targets=targets,
+        order=order.astype(np.int32),
+        depths=np.unique(np.searchsorted(node[order], level_starts(layout.first))),
+    )
+
+
+def make_work(visits: int, logits: int, stride: int) -> Work:
+    """Room for a step's results."""
+    h, tanh, T = (aligned(visits, stride) for _ in range(3))
+    z, dz = np.empty((2, logits), np.float32)
+    loss, right = np.empty((2, visits), np.float32)
+    return Work(h, tanh, T, z, dz, loss, right)

@@ -1,0 +1,75 @@
+"""Estimates a run's peak memory on the host, before any of it is taken."""
+
+import numpy as np
+
+from taxokit.arrays import Sparse, map_arrays, pieces
+from taxokit.graphs.trees import depths
+from taxokit.methods import Method
+from taxokit.training.memory import available, require
+from taxokit.training.problem import added
+from taxokit.training.routing import Router
+from taxokit.training.task import Examples, Run, Task
+from taxokit.weights import stride_of
+
+ENTRY_BYTES = 24
+"""Four each for the node, the pointer, the centroid, the weight, its sum and its gradient."""
+
+VALUE_BYTES, SORTED_BYTES, ROW_BYTES, VISIT_BYTES, NODE_BYTES = 14, 12, 64, 32, 900
+"""As measured, with the temporary arrays that the allocator keeps."""
+
+SAMPLED_FEATURES = 4000
+
+ADVICE = (
+    "To need less, use fewer features (drop the rarest and the most common), a smaller width, "
+    "Method(shortcut=False) or, on a DAG, Method(paths=1). Rows given as chunks need no room."
+)
+
+
+def check_room(task: Task, router: Router, method: Method, run: Run) -> None:
+    """Raise MemoryError unless the run will fit."""
+    census, layout, shards = task.census, router.layout, len(task.shards)
+    steps = np.bincount(
+        router.plan.origin[router.plan.leaves],
+        depths(layout.parent)[router.plan.leaves],
+        len(census.class_rows),
+    )
+    visits, values = census.class_rows @ steps / census.rows, census.nonzeros / shards
+    rows = VALUE_BYTES * values + ROW_BYTES * census.rows / shards
+    routes = VISIT_BYTES * visits * census.rows / shards if task.several else 0
+    dense = (
+        4 * (stride_of(layout) + 5) * (task.features + len(layout.parent) + int(layout.layer[-1]))
+    )
+    copies = 1 if task.validation is None else 2  # of the weights, to keep the best epoch's
+
+    def parts(entries: float) -> dict[str, float]:
+        model = {
+            "shortcut": (ENTRY_BYTES + 4 * (copies - 1)) * entries,
+            "dense weights": copies * dense,
+            "tree": NODE_BYTES * len(layout.parent) + routes,
+        }
+        # While the rows are read and sorted by feature, there is no model yet.
+        return {"rows": rows + max(0, SORTED_BYTES * values - sum(model.values())), **model}
+
+    most = method.shortcut * census.nonzeros * (1 + visits)
+    if run.memory is not None or sum(parts(most).values()) > available():
+        entries = _entries(task, router, run) if method.shortcut else 0
+        require(run, parts(entries), ADVICE, held=rows)
+
+
+def _entries(task: Task, router: Router, run: Run) -> float:
+    """Grow the pattern of a sample of the features, in which the common ones are likelier."""
+    index = run.ops.download(task.shards[0].rows.index)
+    counts = 1 + sum(np.bincount(index[at], minlength=task.features) for at in pieces(len(index)))
+    share = np.sqrt(np.broadcast_to(counts, task.features))
+    chance = np.minimum(1, SAMPLED_FEATURES * share / share.sum())
+    chosen = run.rng(5).random(task.features) < chance
+
+    def sample(shard: Examples) -> Sparse:
+        start, index, value = map_arrays(run.ops.download, shard.rows)
+        kept = np.flatnonzero(chosen[index])
+        rows = Sparse(np.searchsorted(kept, start), index[kept], value[kept])
+        return router.by_leaf(shard._replace(rows=rows), task.features, run.ops)
+
+    values = added(map(sample, task.shards), len(router.layout.parent), run.ops)
+    pattern, _ = run.ops.grow_pattern(router.layout, values, run.threads)
+    return float((np.diff(pattern.start) / chance).sum())

@@ -1,0 +1,1 @@
+"""Changes a trained model: ``continuing`` with new rows, and ``revising`` its taxonomy."""
