@@ -1,6 +1,5 @@
 """What a worker changed in a round, and how several workers' changes combine."""
 
-import os
 from functools import reduce
 from typing import NamedTuple
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from taxokit.arrays import Array, aligned, pieces
 
-PULL = float(os.environ.get("PULL", 6))
+PULL = 6
 """The factor in a pull. A logit sums many weights, so each settles sooner than it would alone."""
 
 AT_ONCE = 2**16  # the passes over these values stay in cache
