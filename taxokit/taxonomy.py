@@ -76,7 +76,8 @@ class Taxonomy:
     ) -> "Taxonomy":
         """Build from (parent, child) pairs, and any further nodes that have no edge."""
         pairs: list[Any] = edges.tolist() if isinstance(edges, np.ndarray) else list(edges)
-        for pair in pairs:
+        tidy = set(map(type, pairs)) <= {tuple, list} and set(map(len, pairs)) <= {2}
+        for pair in () if tidy else pairs:
             if not isinstance(pair, tuple | list) or len(pair) != 2:
                 raise ValueError(
                     f"An edge must be a (parent, child) pair, not {pair!r}. "

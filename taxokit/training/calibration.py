@@ -1,4 +1,7 @@
-"""Chooses how much each term counts in a class's score, on rows that the model has not seen."""
+"""Chooses how much each term counts in a class's score, on rows that the model has not seen.
+
+Long products avoid ``@``: BLAS's threads would spin for some time after, on training's cores.
+"""
 
 from typing import NamedTuple
 
@@ -77,7 +80,7 @@ def make_scorer(
     # In a row far longer than those it learnt from, every term but the cosine favours big classes.
     usual = max(1.0, USUAL * task.census.nonzeros / task.census.rows)
     usual = usual if len(centroids) and not task.several else NEVER
-    offset = (traits @ factors[SIZE:]).astype(np.float32)
+    offset = np.einsum("nt,t->n", traits, factors[SIZE:]).astype(np.float32)
     path, cosine, coverage = factors[:SIZE].tolist()
     return Scorer(competing, path, cosine, coverage, usual, offset, centroids)
 
@@ -93,7 +96,8 @@ def calibrate_ranking(terms: Array, true: Array, weight: Array, method: Method) 
     factors = _most_likely(terms, true, weight, prior)
     if method.shortcut and not true.any(axis=1).all():
         options = np.array([factors, (factors + prior.mean) / 2, prior.mean])
-        right = weight @ np.take_along_axis(true, (terms @ options.T).argmax(axis=1), 1)
+        right = np.take_along_axis(true, (terms @ options.T).argmax(axis=1), 1)
+        right = np.einsum("r,ro->o", weight, right)
         right[0] += CLEARLY * weight.sum()
         factors = options[right.argmax()]
     return Calibration(factors, Readout())
@@ -150,7 +154,7 @@ def _most_likely(terms: Array, true: Array, weight: Array, prior: Prior) -> Arra
         p /= p.sum(axis=0)
         right = (p * true).sum(axis=0)
         penalty = np.square((factors - prior.mean) / prior.spread).sum() / 2
-        return penalty - weight @ np.log(right), p, p * true / right
+        return penalty - (weight * np.log(right)).sum(), p, p * true / right
 
     factors, (now, p, wanted) = prior.mean, cost(prior.mean)
     for _ in range(30):

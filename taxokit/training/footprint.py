@@ -33,7 +33,7 @@ def check_room(task: Task, router: Router, method: Method, run: Run) -> None:
         depths(layout.parent)[router.plan.leaves],
         len(census.class_rows),
     )
-    visits, values = census.class_rows @ steps / census.rows, census.nonzeros / shards
+    visits, values = (census.class_rows * steps).sum() / census.rows, census.nonzeros / shards
     rows = VALUE_BYTES * values + ROW_BYTES * census.rows / shards
     routes = VISIT_BYTES * visits * census.rows / shards if task.several else 0
     dense = (

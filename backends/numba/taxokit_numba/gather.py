@@ -1,42 +1,14 @@
 """Builds a step's batch in compiled code, a slice of rows at a time."""
 
-from typing import NamedTuple
-
 import numpy as np
 
-from taxokit.arrays import LANES, Array, Sparse, offsets
-from taxokit.contract import Batch, Data, Layout, Routes, Rule
-from taxokit_numba.compiling import entry, kernel
+from taxokit.arrays import LANES, Sparse
+from taxokit.contract import Batch, Data, Layout, Rule
+from taxokit_numba.compiling import kernel
 from taxokit_numba.intrinsics import at, prefetch
 from taxokit_numba.lanes import full, store_until
+from taxokit_numba.ordering import Extents
 from taxokit_numba.parts import AHEAD
-
-
-class Extents(NamedTuple):
-    """The rows in training order, and running totals over them."""
-
-    order: Array
-    route: Array
-    nonzeros: Array
-    visits: Array
-    logits: Array
-
-
-def measure(layout: Layout, data: Data, order: Array) -> Extents:
-    routes, route = data.routes, data.route[order]
-    nonzeros = data.rows.start[order + 1] - data.rows.start[order]
-    visits = routes.start[route + 1] - routes.start[route]
-    logits = np.empty(len(route), np.int64)
-    _count_logits(layout.first, routes, route, logits)
-    return Extents(order, route, offsets(nonzeros), offsets(visits), offsets(logits))
-
-
-@entry
-def _count_logits(first: Array, routes: Routes, route: Array, logits: Array) -> None:
-    for row in range(len(route)):
-        logits[row] = 0
-        for visit in range(routes.start[route[row]], routes.start[route[row] + 1]):
-            logits[row] += first[routes.node[visit] + 1] - first[routes.node[visit]]
 
 
 def empty_batch(rows: int, nonzeros: int, visits: int, logits: int) -> Batch:

@@ -14,6 +14,7 @@ from taxokit_numba.finishing import centroids as centroids
 from taxokit_numba.finishing import lengths as lengths
 from taxokit_numba.finishing import narrow as narrow
 from taxokit_numba.finishing import rescale as rescale
+from taxokit_numba.outputs import update_outputs
 from taxokit_numba.parts import Parts, make_parts, most_hits, part_of, select
 from taxokit_numba.pattern import grow_pattern as grow_pattern
 from taxokit_numba.reading import read as read
@@ -22,7 +23,7 @@ from taxokit_numba.scratch import Scratch, make_scratch
 from taxokit_numba.search import search as search
 from taxokit_numba.train import train as train
 from taxokit_numba.train import zero_gradient
-from taxokit_numba.update import Step, update_nodes, update_root
+from taxokit_numba.update import Step, update_layers, update_root
 
 halves = True
 
@@ -53,14 +54,14 @@ def recursion(net: Network, batch: Batch, work: Work) -> None:
 
 
 def update(net: Network, sums: Weights, batch: Batch, work: Work, rule: Rule, rate: float) -> None:
-    step = Step(batch.rows.n_rows, rule, rate)
+    step = _one_step(batch, rule, rate)
     _update(net, sums, batch, work, _scratch(net, batch), _one_part(net, batch), step)
 
 
 def update_shortcut(
     net: Network, sums: Weights, batch: Batch, work: Work, rule: Rule, rate: float
 ) -> None:
-    step, gradient = Step(batch.rows.n_rows, rule, rate), zero_gradient(sums.shortcut)
+    step, gradient = _one_step(batch, rule, rate), zero_gradient(sums.shortcut)
     _update_shortcut(net, sums, batch, work, gradient, _one_part(net, batch), step)
 
 
@@ -94,7 +95,8 @@ def _update(
 ) -> None:
     part = part_of(parts, np.int64(0))
     select(batch, step.rows, part)
-    update_nodes(net, sums, batch, work, scratch, part, step)
+    update_outputs(net, sums, batch, work, scratch, part, step)
+    update_layers(net, sums, batch, work, scratch, part, step)
     update_root(net, sums, batch, work, scratch, part, step)
 
 
@@ -110,6 +112,10 @@ def _update_shortcut(
 
 def _scratch(net: Network, batch: Batch) -> Scratch:
     return make_scratch(net, len(batch.rows.index), len(batch.targets))
+
+
+def _one_step(batch: Batch, rule: Rule, rate: float) -> Step:
+    return Step(batch.rows.n_rows, np.array([0, batch.rows.n_rows]), rule, rate)
 
 
 def _one_part(net: Network, batch: Batch) -> Parts:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from taxokit.arrays import Array, aligned
+from taxokit.arrays import LANES, Array, aligned
 from taxokit.contract import Network
 from taxokit_numba.compiling import inline
 from taxokit_numba.intrinsics import at
@@ -24,7 +24,7 @@ class Scratch(NamedTuple):
     groups: Groups
     rows: Array  # int32: one group's rows
     factors: Array  # float32: one group's factors
-    gradient: Array  # float32: one row of weights
+    gradient: Array  # float32 (LANES, stride): all 0 between uses
     visits: Array  # int32: one layer's visits
 
 
@@ -34,7 +34,7 @@ def make_scratch(net: Network, nonzeros: int, logits: int) -> Scratch:
     keys, link, row, rows, visits = np.empty((5, items), np.int32)
     factor, factors = np.empty((2, items), np.float32)
     groups = Groups(np.zeros(max(features, nodes), np.int32), keys, link, row, factor)
-    return Scratch(groups, rows, factors, aligned(1, stride)[0], visits)
+    return Scratch(groups, rows, factors, aligned(LANES, stride), visits)
 
 
 @inline

@@ -1,6 +1,7 @@
 """Many steps in compiled code. Each has two phases, whose parts the threads share.
 
-By feature: update the weights from the last batch, and add up the shares for this one.
+By feature (and by branch, for the outputs): update the weights from the last batch, and add up the
+shares for this one.
 By row: finish the forward pass, take the loss, run the recursion, and gather the next batch.
 """
 
@@ -13,16 +14,18 @@ from taxokit.arrays import Array
 from taxokit.contract import Batch, Data, Network, Objective, Rule, Steps, Weights, Work
 from taxokit.training.batches import make_work
 from taxokit_numba.compiling import entry, inline
-from taxokit_numba.gather import Extents, empty_batch, gather, measure
+from taxokit_numba.gather import empty_batch, gather
 from taxokit_numba.loss import loss
 from taxokit_numba.node_layers import node_layers
+from taxokit_numba.ordering import Extents, measure
+from taxokit_numba.outputs import update_outputs
 from taxokit_numba.parts import Parts, count_parts, make_parts, most_hits, part_of, select
 from taxokit_numba.recursion import recursion
 from taxokit_numba.root_layer import root_layer, root_share
 from taxokit_numba.scratch import Scratch, make_scratch
 from taxokit_numba.shortcut import shortcut, shortcut_share, update_shortcut
 from taxokit_numba.team import claim, finish, together, wait_for
-from taxokit_numba.update import Step, update_nodes, update_root
+from taxokit_numba.update import Step, update_layers, update_root
 
 
 class Job(NamedTuple):
@@ -54,14 +57,14 @@ def train(
     count, size = len(steps.order), min(steps.size, len(steps.order))
     if not count:
         return
-    extents, starts = measure(net.layout, data, steps.order), np.arange(0, count, size)
-    nonzeros, visits, logits = map(np.diff, extents[2:])
+    parts, stride = count_parts(steps.size), net.weights.root.shape[1]
+    extents, starts = measure(net.layout, data, steps, parts, threads), np.arange(0, count, size)
+    nonzeros, visits, logits = map(np.diff, extents[2:5])
     hits = most_hits(nonzeros, visits, logits) * (len(net.pattern.node) > 0)
     nonzeros, visits, logits, hits = (
         int(np.add.reduceat(each, starts).max()) for each in (nonzeros, visits, logits, hits)
     )
 
-    parts, stride = count_parts(steps.size), net.weights.root.shape[1]
     job = Job(
         data,
         steps,
@@ -112,23 +115,20 @@ def _train(net: Network, sums: Weights, job: Job, scratch: Scratch, board: Array
 
 
 @inline
-def _rows_in(steps: Steps, step: int) -> int:
-    return 0 if step < 0 else min(max(len(steps.order) - step * steps.size, 0), steps.size)
-
-
-@inline
 def _by_feature(
     net: Network, sums: Weights, job: Job, scratch: Scratch, step: int, number: int
 ) -> None:
     part, work, has_shortcut = part_of(job.parts, number), job.work, len(net.pattern.node) > 0
     if step > 0:
         batch = job.batches[(step - 1) % 2]
-        last = Step(_rows_in(job.steps, step - 1), job.rule, np.float64(job.steps.rate[step - 1]))
-        update_nodes(net, sums, batch, work, scratch, part, last)
+        rate, cuts = np.float64(job.steps.rate[step - 1]), job.extents.cuts[step - 1]
+        last = Step(cuts[-1], cuts, job.rule, rate)
+        update_outputs(net, sums, batch, work, scratch, part, last)
+        update_layers(net, sums, batch, work, scratch, part, last)
         update_root(net, sums, batch, work, scratch, part, last)
         if has_shortcut:
             update_shortcut(net, sums, work, job.gradient, part, last)
-    batch, rows = job.batches[step % 2], _rows_in(job.steps, step)
+    batch, rows = job.batches[step % 2], job.extents.cuts[step, -1]
     if rows:
         select(batch, rows, part)
         root_share(net.weights.root, rows, part)
@@ -138,8 +138,8 @@ def _by_feature(
 
 @inline
 def _by_row(net: Network, job: Job, scratch: Scratch, step: int, number: int) -> None:
-    work, parts, rows = job.work, len(job.parts.start), _rows_in(job.steps, step)
-    batch, first, stop = job.batches[step % 2], rows * number // parts, rows * (number + 1) // parts
+    work, cuts = job.work, job.extents.cuts  # step -1 finds the last, which is empty
+    batch, first, stop = job.batches[step % 2], cuts[step, number], cuts[step, number + 1]
     if first < stop:
         root_layer(batch, work, job.parts, first, stop)
         node_layers(net, batch, work, scratch, first, stop)
@@ -149,14 +149,17 @@ def _by_row(net: Network, job: Job, scratch: Scratch, step: int, number: int) ->
         recursion(net, batch, work, scratch, first, stop)
         value = weight = 0.0
         for row in range(first, stop):
-            right = job.data.weight[job.steps.order[step * job.steps.size + row]]
+            right = job.data.weight[job.extents.order[step * job.steps.size + row]]
             for visit in range(batch.start[row], batch.start[row + 1]):
                 value, right = value + work.loss[visit], right * work.right[visit]
             weight += right
         job.totals[2 * step, number], job.totals[2 * step + 1, number] = value, weight
 
-    rows, base = _rows_in(job.steps, step + 1), (step + 1) * job.steps.size
-    first, stop = rows * number // parts, rows * (number + 1) // parts
+    base, first, stop = (
+        (step + 1) * job.steps.size,
+        cuts[step + 1, number],
+        cuts[step + 1, number + 1],
+    )
     if first < stop:
         following = job.batches[(step + 1) % 2]
         gather(net.layout, job.data, job.rule, job.extents, base, first, stop, following)
