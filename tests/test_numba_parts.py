@@ -18,7 +18,7 @@ def problems():
 
 
 @pytest.mark.parametrize("cores", [4, 16])
-@pytest.mark.parametrize("problem", problems(), ids=["one label", "several", "wide"])
+@pytest.mark.parametrize("problem", list(problems()), ids=["one label", "several", "wide"])
 def test_any_number_of_parts_gives_the_same_weights(monkeypatch, cores, problem):
     def weights(backend, threads):
         method = taxokit.Method(rows_per_unit=2, merge=0, calibrated=False, batch_size=300)

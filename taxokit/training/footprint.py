@@ -11,8 +11,8 @@ from taxokit.training.routing import Router
 from taxokit.training.task import Examples, Run, Task
 from taxokit.weights import stride_of
 
-ENTRY_BYTES = 24
-"""Four each for the node, the pointer, the centroid, the weight, its sum and its gradient."""
+ENTRY_BYTES = 20
+"""Four each for the node, the pointer, the centroid, the weight and its sum."""
 
 VALUE_BYTES, SORTED_BYTES, ROW_BYTES, VISIT_BYTES, NODE_BYTES = 14, 12, 64, 32, 900
 """As measured, with the temporary arrays that the allocator keeps."""

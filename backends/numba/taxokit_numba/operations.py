@@ -22,7 +22,6 @@ from taxokit_numba.reading import trim as trim
 from taxokit_numba.scratch import Scratch, make_scratch
 from taxokit_numba.search import search as search
 from taxokit_numba.train import train as train
-from taxokit_numba.train import zero_gradient
 from taxokit_numba.update import Step, update_layers, update_root
 
 halves = True
@@ -61,8 +60,7 @@ def update(net: Network, sums: Weights, batch: Batch, work: Work, rule: Rule, ra
 def update_shortcut(
     net: Network, sums: Weights, batch: Batch, work: Work, rule: Rule, rate: float
 ) -> None:
-    step, gradient = _one_step(batch, rule, rate), zero_gradient(sums.shortcut)
-    _update_shortcut(net, sums, batch, work, gradient, _one_part(net, batch), step)
+    _update_shortcut(net, sums, batch, work, _one_part(net, batch), _one_step(batch, rule, rate))
 
 
 @entry
@@ -102,12 +100,12 @@ def _update(
 
 @entry
 def _update_shortcut(
-    net: Network, sums: Weights, batch: Batch, work: Work, gradient: Array, parts: Parts, step: Step
+    net: Network, sums: Weights, batch: Batch, work: Work, parts: Parts, step: Step
 ) -> None:
     part = part_of(parts, np.int64(0))
     select(batch, step.rows, part)
     sparse.shortcut_share(net, batch, step.rows, step.rule.trains, part)
-    sparse.update_shortcut(net, sums, work, gradient, part, step)
+    sparse.update_shortcut(net, sums, work, part, step)
 
 
 def _scratch(net: Network, batch: Batch) -> Scratch:
@@ -121,6 +119,4 @@ def _one_step(batch: Batch, rule: Rule, rate: float) -> Step:
 def _one_part(net: Network, batch: Batch) -> Parts:
     rows, logits = batch.rows, np.diff(batch.logit[batch.start])
     hits = most_hits(np.diff(rows.start), np.diff(batch.start), logits).sum()
-    return make_parts(
-        1, rows.n_rows, net.weights.root.shape[1], len(rows.index), logits.sum(), hits
-    )
+    return make_parts(net, 1, rows.n_rows, len(rows.index), logits.sum(), hits)

@@ -43,7 +43,8 @@ def measure(layout: Layout, data: Data, steps: Steps, parts: int, threads: int) 
     place.sort(axis=1)
     order, route = np.empty((2, count), np.int32)
     cuts = np.zeros((len(place) + 1, parts + 1), np.int64)
-    extents = Extents(order, route, *np.zeros((3, count + 1), np.int64), cuts)
+    nonzeros, visits, logits = np.zeros((3, count + 1), np.int64)
+    extents = Extents(order, route, nonzeros, visits, logits, cuts)
     _arrange(steps.order, facts, place, extents)
     return extents
 

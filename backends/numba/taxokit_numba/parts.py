@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from taxokit.arrays import LANES, Array, aligned
-from taxokit.contract import Batch
+from taxokit.contract import Batch, Network
 from taxokit_numba.compiling import inline, kernel
 from taxokit_numba.intrinsics import Pointer, at
 from taxokit_numba.team import MOST_PARTS
@@ -32,6 +32,7 @@ class Part(NamedTuple):
     z: Pointer  # float32 (logits): its share of the shortcut
     queue: Pointer  # int32 (hits, 3)
     hits: Pointer  # int32 (hits, 4)
+    gradient: Pointer  # float32: of the entries that are hit, packed
 
 
 class Parts(NamedTuple):
@@ -44,6 +45,7 @@ class Parts(NamedTuple):
     z: Array
     queue: Array
     hits: Array
+    gradient: Array
 
 
 def count_parts(rows: int) -> int:
@@ -57,7 +59,7 @@ def most_hits(nonzeros: Array, visits: Array, logits: Array) -> Array:
     return nonzeros * (visits + logits // LANES)
 
 
-def make_parts(parts: int, rows: int, stride: int, nonzeros: int, logits: int, hits: int) -> Parts:
+def make_parts(net: Network, parts: int, rows: int, nonzeros: int, logits: int, hits: int) -> Parts:
     def room(size: int, kind: type) -> Array:
         return np.empty((parts, size + 2 * LANES), kind)
 
@@ -65,16 +67,17 @@ def make_parts(parts: int, rows: int, stride: int, nonzeros: int, logits: int, h
         room(rows, np.int64),
         room(nonzeros, np.int32),
         room(nonzeros, np.float32),
-        aligned(parts, rows * stride),
+        aligned(parts, rows * net.weights.root.shape[1]),
         room(logits, np.float32),
         room(3 * hits, np.int32),
         room(4 * hits, np.int32),
+        room(min(LANES * hits, len(net.pattern.node)), np.float32),
     )
 
 
 @inline
 def part_of(parts: Parts, number: int) -> Part:
-    start, index, value, pre, z, queue, hits = parts
+    start, index, value, pre, z, queue, hits, gradient = parts
     return Part(
         number,
         len(start),
@@ -85,6 +88,7 @@ def part_of(parts: Parts, number: int) -> Part:
         at(z, number),
         at(queue, number),
         at(hits, number),
+        at(gradient, number),
     )
 
 

@@ -11,13 +11,15 @@ from taxokit.contract import Batch, Network, Pattern, Weights, Work
 from taxokit_numba.algebra import clear
 from taxokit_numba.compiling import inline, kernel
 from taxokit_numba.intrinsics import at, bits_float, count_bits, float_bits, lowest_bit, prefetch
-from taxokit_numba.lanes import full, load, load_until, root, store, store_until
+from taxokit_numba.lanes import full, keep, load, load_until, maximum, root, store, store_until
 from taxokit_numba.packed import matches, pack, present, unpack
 from taxokit_numba.parts import AHEAD, Part, Parts
 from taxokit_numba.update import SHORTCUT, Step
 
 ENTRY, X, VISIT = range(3)  # an item of the queue
 LOGIT, BITS = 2, 3  # a hit, after its first entry and x
+SUM, COUNT = 1, 2  # the same, once it has been added up
+MARK = -0x7F800000  # the bits of the negative float that is nearest 0 and not subnormal
 
 
 @kernel
@@ -76,11 +78,8 @@ def shortcut(batch: Batch, work: Work, parts: Parts, first: int, stop: int) -> N
 
 
 @kernel
-def update_shortcut(
-    net: Network, sums: Weights, work: Work, gradient: Array, part: Part, step: Step
-) -> None:
-    """``gradient`` has a number for each entry, and is all zeros before and after."""
-    w, s, g = at(net.weights.shortcut, 0), at(sums.shortcut, 0), at(gradient, 0)
+def update_shortcut(net: Network, sums: Weights, work: Work, part: Part, step: Step) -> None:
+    w, s, g = at(net.weights.shortcut, 0), at(sums.shortcut, 0), part.gradient
     dz, logits, hits = at(work.dz, 0), len(work.dz), part.hits
 
     # Most hits meet only zeros of dz, and need no weights at all.
@@ -91,26 +90,31 @@ def update_shortcut(
         kept[ENTRY], kept[X], kept[LOGIT], kept[BITS] = entry, x, logit, bits
         live += (load_until(dz, logit, logits, 0) != 0) & bits != 0
 
-    distinct = 0
+    # Hits on the same entries must add up. Sums are positive, so for now the first entry's holds
+    # a negative mark of where their gradient lies. That spares an array of the shortcut's size.
+    distinct = used = 0
     for i in range(live):
-        prefetch(at(g, hits[4 * min(i + 2 * AHEAD, live - 1)]))
+        prefetch(at(s, hits[4 * min(i + 2 * AHEAD, live - 1)]))
         hit, kept = at(hits, 4 * i), at(hits, 4 * distinct)
-        e, bits = hit[ENTRY], hit[BITS]
-        before = unpack(g, e, bits)
-        pack(g, e, bits, before + load_until(dz, hit[LOGIT], logits, 0) * bits_float(hit[X]))
-        kept[ENTRY], kept[BITS] = e, bits
-        distinct += (before != 0) == 0
+        e, bits, count = hit[ENTRY], hit[BITS], count_bits(hit[BITS])
+        term, first = load_until(dz, hit[LOGIT], logits, 0) * bits_float(hit[X]), s[e]
+        if first < 0:
+            to = float_bits(first) - MARK
+            pack(g, to, bits, unpack(g, to, bits) + term)
+        else:
+            pack(g, used, bits, term)
+            kept[ENTRY], kept[SUM], kept[COUNT] = e, float_bits(first), count
+            s[e], used, distinct = bits_float(MARK + used), used + count, distinct + 1
 
     rate = np.float32(step.rate * step.rule.rates[SHORTCUT])
     for i in range(distinct):
         ahead = hits[4 * min(i + 2 * AHEAD, distinct - 1)]
         prefetch(at(s, ahead))
         prefetch(at(w, ahead))
-        e = hits[4 * i + ENTRY]
-        end = e + count_bits(hits[4 * i + BITS])
-        summed = load_until(g, e, end, 0)
-        grown = load_until(s, e, end, 1) + summed * summed * step.rule.growth
-        store_until(g, e, end, full(0))
+        e, count, first = hits[4 * i + ENTRY], hits[4 * i + COUNT], bits_float(hits[4 * i + SUM])
+        summed, g, end = load_until(g, 0, count, 0), at(g, count), e + count
+        grown = maximum(load_until(s, e, end, 1), keep(full(first), 1))  # without the mark
+        grown = grown + summed * summed * step.rule.growth
         store_until(s, e, end, grown)
         store_until(w, e, end, load_until(w, e, end, 0) - summed * rate / root(grown))
 

@@ -5,7 +5,6 @@ shares for this one.
 By row: finish the forward pass, take the loss, run the recursion, and gather the next batch.
 """
 
-import weakref
 from typing import NamedTuple
 
 import numpy as np
@@ -37,11 +36,7 @@ class Job(NamedTuple):
     batches: tuple[Batch, Batch]  # for even and odd steps
     work: Work
     parts: Parts
-    gradient: Array
     totals: Array  # float64 (2 * steps, parts): the loss, and the weight of the right rows
-
-
-_gradients: dict[int, Array] = {}
 
 
 def train(
@@ -76,8 +71,7 @@ def train(
             empty_batch(size, nonzeros, visits, logits),
         ),
         work=make_work(visits, logits, stride),
-        parts=make_parts(parts, size, stride, nonzeros, logits, hits),
-        gradient=zero_gradient(sums.shortcut),
+        parts=make_parts(net, parts, size, nonzeros, logits, hits),
         totals=np.zeros((2 * len(steps.rate), parts)),
     )
     threads = min(threads, parts)
@@ -88,14 +82,6 @@ def train(
 
     together(threads, help_out)
     totals += job.totals.sum(axis=1).reshape(-1, 2).sum(axis=0)
-
-
-def zero_gradient(sums: Array) -> Array:
-    """Zeros like the shortcut's sums, kept while those live: fresh pages for each call are slow."""
-    if id(sums) not in _gradients:
-        _gradients[id(sums)] = np.zeros(len(sums), np.float32)
-        weakref.finalize(sums, _gradients.pop, id(sums))
-    return _gradients[id(sums)]
 
 
 @entry
@@ -127,7 +113,7 @@ def _by_feature(
         update_layers(net, sums, batch, work, scratch, part, last)
         update_root(net, sums, batch, work, scratch, part, last)
         if has_shortcut:
-            update_shortcut(net, sums, work, job.gradient, part, last)
+            update_shortcut(net, sums, work, part, last)
     batch, rows = job.batches[step % 2], job.extents.cuts[step, -1]
     if rows:
         select(batch, rows, part)
