@@ -17,7 +17,6 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 import taxokit
 from bench.datasets import SETS, has_text, read_columns, read_edges, text_features
 from bench.studies import seconds
-from taxokit.methods import SPARSE
 from taxokit.text import Vocabulary
 from taxokit.text.kinds import LEAD
 
@@ -70,15 +69,12 @@ def compare_accuracy(folder: Path, threads: int) -> None:
     truth, test = read_columns(folder / "test.tsv.gz")
     fit = partial(taxokit.fit, y=y, tree=read_edges(folder), threads=threads)
 
-    def report(name: str, X: Any, predicted: np.ndarray) -> None:
-        accuracy, size = 100 * np.mean(predicted == np.array(truth)), X.nnz / X.shape[0]
-        print(f"  {name:28}accuracy {accuracy:.2f}, {size:.1f} terms a row, {X.shape[1]:,} columns")
-
-    vocabulary, X = Vocabulary.learn(train, threads)
-    epochs, _ = SPARSE.pace(len(y), round(0.3 * X.nnz))  # a word brings about three terms
-    report("taxokit", X, fit(X, epochs=epochs).predict(vocabulary.transform(test, threads)))
-    X, X_test = text_features(train, test)
-    report("word tf-idf", X, fit(X).predict(X_test))
+    words, words_test = text_features(train, test)
+    for name, X, X_test in (("taxokit", train, test), ("word tf-idf", words, words_test)):
+        model = fit(X)
+        accuracy = 100 * np.mean(model.predict(X_test) == np.array(truth))
+        rows = X if model.text is None else model.text.transform(X, threads)
+        print(f"  {name:28}accuracy {accuracy:.2f}, {rows.nnz / len(y):.1f} terms a row")
 
 
 def main() -> None:

@@ -1,6 +1,5 @@
 """Rows with any labels, on any DAG: sorted sets of ancestors."""
 
-from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -9,7 +8,7 @@ import numpy as np
 from taxokit.arrays import Array, offsets
 from taxokit.graphs.ancestry import Ancestry, least, nearest
 from taxokit.graphs.sets import firsts, keys_of, locate, nodes_of, rows_of
-from taxokit.metrics.overlap.sums import Overlap, lca_of
+from taxokit.metrics.overlap.sums import Overlap, lca_of, of_pieces
 from taxokit.taxonomy import Taxonomy
 
 ENTRIES_AT_ONCE = 2**16  # bounds memory, and keeps the sorting in the cache
@@ -17,17 +16,22 @@ ENTRIES_AT_ONCE = 2**16  # bounds memory, and keeps the sorting in the cache
 
 def of_graphs(
     taxonomy: Taxonomy, nodes: list[Array], sizes: list[Array], weight: Array
-) -> Iterator[Overlap]:
+) -> list[Overlap]:
     """For the true side and the predicted, all the labels and how many each row has."""
     ancestry, deepest = Ancestry(taxonomy, np.concatenate(nodes)), taxonomy.depth
     sides = list(zip(nodes, map(offsets, sizes), strict=True))
     work = sum(offsets(ancestry.size[node])[start[:-1]] for node, start in sides)
-    for first, stop in pairwise([*np.flatnonzero(firsts(work // ENTRIES_AT_ONCE)), len(weight)]):
+
+    def piece(ends: tuple[int, int]) -> Overlap:
+        first, stop = ends
         true, predicted = (
             Side.of(ancestry, node[start[first] : start[stop]], np.diff(start[first : stop + 1]))
             for node, start in sides
         )
-        yield _of_sides(ancestry, true, predicted, weight[first:stop], deepest)
+        return _of_sides(ancestry, true, predicted, weight[first:stop], deepest)
+
+    cuts = [*np.flatnonzero(firsts(work // ENTRIES_AT_ONCE)), len(weight)]
+    return of_pieces(piece, list(pairwise(cuts)))
 
 
 class Side(NamedTuple):

@@ -1,6 +1,9 @@
 """What each way of comparing rows adds up."""
 
-from typing import NamedTuple
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +19,12 @@ class Overlap(NamedTuple):
     shared: Array
     edges: float
     lca: Array  # precision, recall and F
+
+
+def of_pieces(measure: Callable[[Any], Overlap], pieces: Sequence[Any]) -> list[Overlap]:
+    """NumPy lets go of the GIL for most of a piece's time, so a few threads pay."""
+    with ThreadPoolExecutor(min(4, os.cpu_count() or 1), "taxokit") as pool:
+        return list((pool.map if len(pieces) > 1 else map)(measure, pieces))
 
 
 def lca_of(shared: Array, true: Array, predicted: Array) -> Array:

@@ -4,13 +4,11 @@ A table's axes are some of depth, label, other label and row, in that order. Row
 that every operation runs along them.
 """
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from taxokit.arrays import Array
 from taxokit.graphs.trees import depths
-from taxokit.metrics.overlap.sums import Overlap, lca_of
+from taxokit.metrics.overlap.sums import Overlap, lca_of, of_pieces
 
 MOST_LABELS = 32  # of both sides together: the cost grows with its square
 MOST_DEPTH = 60  # so that the length of a way fits in a byte
@@ -18,13 +16,16 @@ PAIRS_AT_ONCE = 2**18
 FAR = np.int8(127)
 
 
-def of_tables(tree: Array, labels: Array, trues: Array, deepest: int) -> Iterator[Overlap]:
+def of_tables(tree: Array, labels: Array, trues: Array, deepest: int) -> list[Overlap]:
     """``labels`` has a column for each row, whose first ``trues`` are true and the rest answers."""
     depth, size = depths(tree), PAIRS_AT_ONCE // len(labels) ** 2
-    for start in range(0, len(trues), size):
+
+    def piece(start: int) -> Overlap:
         node = labels[:, start : start + size]
         is_true = np.arange(len(labels))[:, None] < trues[start : start + size]
-        yield _of_table(tree, node, depth[node].astype(np.int8), is_true, deepest)
+        return _of_table(tree, node, depth[node].astype(np.int8), is_true, deepest)
+
+    return of_pieces(piece, range(0, len(trues), size))
 
 
 def _of_table(tree: Array, node: Array, depth: Array, is_true: Array, deepest: int) -> Overlap:
