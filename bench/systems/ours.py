@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import taxokit
-from bench.datasets import as_labels, read_edges, read_split
-from bench.systems.base import System
+from bench.datasets import has_several, read_edges, read_split
+from bench.systems.base import System, labelled
 
 WARM_UP_ROWS = 500
 
@@ -17,10 +17,11 @@ class Numba(System):
         self.prepare()  # compiles, so that the measured process only loads cached code
 
     def prepare(self) -> None:
-        self.X, y = read_split(self.cached, "train")
-        self.y = as_labels(y)
-        self.edges = read_edges(self.cached)
-        few = slice(None, None, max(1, len(self.y) // WARM_UP_ROWS))
+        self.X, self.y = read_split(self.cached, "train")
+        self.classes, self.edges = None, read_edges(self.cached)
+        if has_several(self.y):  # an indicator matrix, as the peers get
+            self.X, self.classes, self.y = labelled(self.cached)
+        few = slice(None, None, max(1, self.X.shape[0] // WARM_UP_ROWS))
         self._fit(self.X[few], self.y[few]).predict(self.X[few])
 
     def fit(self) -> None:
@@ -29,11 +30,14 @@ class Numba(System):
     def _fit(self, X: Any, y: Any) -> Any:
         # Building the taxonomy is timed, as the peers' building of their trees is.
         tree = taxokit.Taxonomy.from_edges(self.edges)
-        return taxokit.fit(X, y, tree, backend=self.backend, threads=self.threads)
+        return taxokit.fit(
+            X, y, tree, classes=self.classes, backend=self.backend, threads=self.threads
+        )
 
     def save(self) -> None:
         path = self.saved / "model.taxokit"
         self.model.save(path)
+        del self.model  # at full scale there is no room for two
         self.model = taxokit.load(path, backend=self.backend, threads=self.threads)
 
     def predict(self, rows: Any, k: int) -> Any:
