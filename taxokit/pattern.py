@@ -9,7 +9,7 @@ from taxokit.contract import Layout, Pattern
 from taxokit.graphs.sets import distinct, firsts
 
 MAX_ENTRIES = 2**31 - 2
-LINKED_AT_ONCE = 2**17  # the passes over these stay in cache
+LINKED_AT_ONCE = 2**16  # the passes over these stay in cache
 
 
 def by_leaf(rows: Sparse, features: int, leaf: Array, weight: Array) -> Sparse:
