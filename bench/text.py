@@ -73,7 +73,7 @@ def compare_accuracy(folder: Path, threads: int) -> None:
     for name, X, X_test in (("taxokit", train, test), ("word tf-idf", words, words_test)):
         model = fit(X)
         accuracy = 100 * np.mean(model.predict(X_test) == np.array(truth))
-        rows = X if model.text is None else model.text.transform(X, threads)
+        rows = words if model.text is None else model.text.transform(X, threads)
         print(f"  {name:28}accuracy {accuracy:.2f}, {rows.nnz / len(y):.1f} terms a row")
 
 

@@ -106,6 +106,17 @@ def test_a_data_frame_of_texts_with_paths_weights_and_an_empty_partition(client)
     assert right[Y_NEW != "dog"].mean() > 0.95
 
 
+def test_from_parquet_files_to_parquet_files(client, tmp_path):
+    table = pd.DataFrame({"text": texts(X), "label": Y, "note": "unused " * 50})
+    dd.from_pandas(table, npartitions=7).to_parquet(tmp_path / "rows")
+    rows = dd.read_parquet(tmp_path / "rows")
+    trained = fit(rows["text"], rows["label"], toy.TREE)
+    rows.assign(answer=trained.predict(rows["text"])).to_parquet(tmp_path / "coded")
+    coded = pd.read_parquet(tmp_path / "coded")
+    assert coded["answer"].tolist() == trained.predict(table["text"]).tolist()
+    assert np.mean(coded["answer"] == coded["label"]) > 0.95
+
+
 def test_dense_columns_are_standardised_as_in_one_process(client):
     rng = np.random.default_rng(0)
     y = np.arange(600) // 200
@@ -180,7 +191,9 @@ def test_predictions_over_texts_keep_the_index_and_open_the_model_once(client):
         answers = taxokit.dask.predict(model, lazy, confidence=0.9).compute()
     assert sum("opened" in str(task["key"]) for task in stream.data) == 1
     assert answers.index.equals(column.index)
-    assert answers.tolist() == model.predict(column, confidence=0.9).tolist()
+    assert answers.to_numpy(object, na_value=None).tolist() == list(
+        model.predict(column, confidence=0.9)
+    )
     frames = dask.compute(*taxokit.dask.predict_top(model, lazy, 2))
     for actual, expected in zip(frames, model.predict_top(column, 2), strict=True):
         assert actual.index.equals(column.index)

@@ -46,8 +46,10 @@ def as_partitions(X: Any, y: Any, sample_weight: Any) -> list[Any]:
 
 
 def _blocks(collection: Any) -> list[Any]:
-    blocks = collection.to_delayed()
-    return list(blocks if is_frame(collection) else blocks.ravel())
+    if is_frame(collection):
+        # Optimised apart, two columns of one Parquet table get different partitions.
+        return list(collection.to_delayed(optimize_graph=False))
+    return list(collection.to_delayed().ravel())
 
 
 def _sizes(collection: Any) -> tuple[int, ...] | None:

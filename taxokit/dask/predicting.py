@@ -37,8 +37,8 @@ def predict(
     plain = not model.multilabel and options.get("confidence") is None
     dtype = model.classes.dtype if plain else np.dtype(object)
     if is_frame(X):
-        meta = _series(X._meta, None, dtype, options)
-        return X.map_partitions(_series, sent, dtype, options, meta=meta)
+        job = dtype, options, object if model.multilabel else _column_type(model, dtype)
+        return X.map_partitions(_series, sent, *job, meta=_series(X._meta, None, *job))
     return _by_block(_answers, X, sent, dtype, options, meta=np.empty(0, dtype))
 
 
@@ -63,14 +63,22 @@ def predict_top(
     if not is_frame(X):
         both = _by_block(_top, X, sent, dtype, options, meta=np.empty(0, dtype))
         return both["label"], both["p"]
-    meta = _frame(X._meta, None, dtype, options)
-    both, ranks = X.map_partitions(_frame, sent, dtype, options, meta=meta), range(1, k + 1)
+    job, ranks = (dtype, options, _column_type(model, labels.dtype)), range(1, k + 1)
+    both = X.map_partitions(_frame, sent, *job, meta=_frame(X._meta, None, *job))
     return both[list(ranks)], both[[-rank for rank in ranks]].rename(columns={-r: r for r in ranks})
 
 
 def _no_rows(model: Model) -> Array:
     columns = model._parts.reader.features.columns
     return np.empty((0, columns), np.float32) if model.text is None else np.empty(0, "U1")
+
+
+def _column_type(model: Model, dtype: Any) -> Any:
+    """Named, since pandas would infer it from each partition, and Parquet takes no objects."""
+    if dtype.kind not in "OUT":
+        return dtype
+    kinds = set(map(type, model.taxonomy.nodes))
+    return "string" if kinds == {str} else object
 
 
 def _sent(model: Model, backend: str, threads: int) -> Any:
@@ -105,20 +113,15 @@ def _top(X: Any, model: Any, dtype: Any, options: dict[str, Any]) -> Array:
     return both
 
 
-def _series(X: Any, model: Any, dtype: Any, options: dict[str, Any]) -> Any:
+def _series(X: Any, model: Any, dtype: Any, options: dict[str, Any], column: Any) -> Any:
     answers = _answers(X, model, dtype, options)
-    return need("pandas", "dask").Series(answers, X.index, _column_type(dtype), "label")
+    return need("pandas", "dask").Series(answers, X.index, column, "label")
 
 
-def _frame(X: Any, model: Any, dtype: Any, options: dict[str, Any]) -> Any:
+def _frame(X: Any, model: Any, dtype: Any, options: dict[str, Any], column: Any) -> Any:
     """The classes in the columns 1 to k, and their probabilities in -1 to -k."""
     pandas, both = need("pandas", "dask"), _top(X, model, dtype, options)
     ranks = np.arange(1, both["p"].shape[1] + 1)
-    labels = pandas.DataFrame(both["label"], None, ranks, _column_type(both["label"].dtype))
+    labels = pandas.DataFrame(both["label"], None, ranks, column)
     table = pandas.concat([labels, pandas.DataFrame(both["p"], None, -ranks)], axis=1)
     return table.set_axis(X.index)
-
-
-def _column_type(dtype: Any) -> Any:
-    """Named, since pandas would infer it from each partition's own answers."""
-    return object if dtype.kind in "OUT" else dtype
