@@ -1,7 +1,7 @@
 """Train on a local Dask cluster, beside plain ``fit``: ``python -m bench.cluster DATA``.
 
-The partitions are sorted by class, and every process has one thread. Times leave out starting the
-workers, loading their compiled code and putting the partitions on them. ``--shards`` shows the
+The partitions are sorted by class, and every process has one thread. Times are medians of three, and
+leave out starting the workers and putting the partitions on them. ``--shards`` shows the
 accuracy of larger clusters, by giving two workers that many shards.
 """
 
@@ -22,7 +22,7 @@ import taxokit.dask
 from bench import datasets
 
 SETS = ("esco_job_titles", "ncbi_taxonomy")
-PARTITIONS = 8
+PARTITIONS, REPEATS = 8, 3
 
 
 class Traffic(logging.Handler):
@@ -42,9 +42,8 @@ def warm_up() -> None:
 
 @contextmanager
 def cluster(workers: int) -> Iterator[Client]:
-    with Client(
-        n_workers=workers, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
-    ) as client:
+    local: Any = {"host": "127.0.0.1", "dashboard_address": None, "direct_to_workers": True}
+    with Client(n_workers=workers, threads_per_worker=1, **local) as client:
         client.run(warm_up)
         yield client
 
@@ -54,9 +53,13 @@ def measure(name: str, fit: Callable[[], taxokit.Model], data: datasets.Dataset)
     log, traffic = logging.getLogger("taxokit.dask"), Traffic()
     log.setLevel(logging.INFO)
     log.addHandler(traffic)
-    began = time.perf_counter()
-    model = fit()
-    seconds = time.perf_counter() - began
+    times = []
+    for _ in range(REPEATS):
+        traffic.rounds.clear()
+        began = time.perf_counter()
+        model = fit()
+        times.append(time.perf_counter() - began)
+    seconds = float(np.median(times))
     log.removeHandler(traffic)
     accuracy, rounds = np.mean(model.predict(data.X_test) == data.y_test), traffic.rounds
     sent = f"{len(rounds)} | {np.mean(rounds) / 1e6:.2f}" if rounds else " | "
