@@ -1,7 +1,7 @@
 """Train on a local Dask cluster, beside plain ``fit``: ``python -m bench.cluster DATA``.
 
-The partitions are sorted by class, and every process has one thread. Times are medians of three, and
-leave out starting the workers and putting the partitions on them. ``--shards`` shows the
+The partitions are sorted by class, and every process has one thread. Times are medians of three,
+and leave out starting the workers and putting the partitions on them. ``--shards`` shows the
 accuracy of larger clusters, by giving two workers that many shards.
 """
 

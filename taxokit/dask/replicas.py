@@ -13,11 +13,12 @@ from taxokit.training.course import Leg, State
 from taxokit.training.learning import Learnt, conclude, make_start
 from taxokit.training.loop import make_rule
 from taxokit.training.memory import require, size_of
-from taxokit.training.problem import Problem, make_problem
+from taxokit.training.problem import Problem, grow_problem
 from taxokit.training.routing import Router
 from taxokit.training.steps import Stepper
 from taxokit.training.task import Examples, Run, Task
 from taxokit.training.validating import validate
+from taxokit.weights import prior_odds
 
 ADVICE = (
     "That is on each worker. To need less, use fewer features, a smaller width or "
@@ -61,23 +62,29 @@ def routed(shard: Examples, router: Router, run: Run) -> Data:
     return router.data(shard)
 
 
+def odds(data: Data, router: Router, run: Run) -> Array:
+    return prior_odds(router.layout, data)
+
+
 def first(
-    shard: Examples, task: Task, router: Router, method: Method, total: Sparse | None, run: Run
+    data: Data,
+    task: Task,
+    router: Router,
+    method: Method,
+    held: tuple[Array, Examples],
+    total: Sparse | None,
+    odds: Array,
+    run: Run,
 ) -> Replica:
-    """Hold rows of the first shard out for calibration, and draw the initial weights."""
-    problem = make_problem(task._replace(shards=[shard]), router, method, run, total)
-    weights, sums = make_start(task, problem, method, run)
+    """Each worker makes the same start for itself, which is quicker than sending it."""
+    problem = grow_problem(task, router, method, held, total, run)
+    weights, sums = make_start(task, problem, method, run, odds)
     model, fixed = size_of((weights, sums)), size_of((problem.pattern, problem.sums))
     # A replica, its successor, and as much again for the changes.
-    parts = {"rows": 2 * size_of(shard), "pattern": fixed, "copies of the weights": 3 * model}
-    require(run, parts, ADVICE, held=size_of(shard) + fixed)
+    parts = {"rows": 2 * size_of(data), "pattern": fixed, "copies of the weights": 3 * model}
+    require(run, parts, ADVICE, held=size_of(data) + fixed)
     sums.shortcut[problem.held_entries] = np.inf
-    no_rows: Any = None  # a replica travels, and they must not
-    return Replica(task, problem._replace(data=no_rows), method, weights, sums)
-
-
-def held_rows(replica: Replica, run: Run) -> Array:
-    return replica.problem.held_rows
+    return Replica(task, problem, method, weights, sums)
 
 
 def trained(replica: Replica, data: Data, stint: Stint, run: Run) -> tuple[list[Change], Report]:

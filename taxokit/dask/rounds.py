@@ -18,7 +18,7 @@ from taxokit.methods import Method
 from taxokit.training.conducting import Conductor
 from taxokit.training.course import HELD_VISITS, Leg, Part
 from taxokit.training.learning import Learnt
-from taxokit.training.problem import make_router
+from taxokit.training.problem import held_out, make_router
 from taxokit.training.task import Run, Task
 
 log = logging.getLogger("taxokit.dask")
@@ -38,11 +38,14 @@ class Rounds(Conductor):
         if method.shortcut:
             parts = crew.each(replicas.by_leaf, shards, router, task.features)
             total = crew.reduce(_plus, parts, router)
-        start = crew.submit(replicas.first, shards[0], shared, router, settings, total, at=0)
         self.data = crew.each(replicas.routed, shards, router)
-        self.replicas = [start] * len(shards)
+        held = crew.submit(held_out, shards[0], shared, settings, at=0)
+        odds = crew.submit(replicas.odds, self.data[0], router, at=0) if task.several else None
         self.best: list[Future] = []
-        super().__init__(task, method, crew.run, crew.submit(replicas.held_rows, start).result())
+        self.replicas: list[Future] = []
+        start = shared, router, settings, held, total, odds
+        self.replicas = self._see_through(lambda: crew.each(replicas.first, self.data, *start))
+        super().__init__(task, method, crew.run, crew.submit(item, held, 0).result())
 
     def finish(self) -> Learnt:
         self.conduct(1)

@@ -60,14 +60,16 @@ def learn(task: Task, method: Method | Reduction, run: Run) -> Learnt:
     return train(task, problem, method, run, make_start(task, problem, method, run))
 
 
-def make_start(task: Task, problem: Problem, method: Method, run: Run) -> tuple[Weights, Weights]:
-    """The initial weights and optimiser's sums."""
+def make_start(
+    task: Task, problem: Problem, method: Method, run: Run, odds: Array = None
+) -> tuple[Weights, Weights]:
+    """The initial weights and optimiser's sums. ``odds`` serve for a problem with no data."""
     layout = problem.router.layout
     weights = initial_weights(
         layout, task.features, len(problem.sums), method.root_start, run.rng(1)
     )
     if task.several and not method.loss.softmax and method.rates.bias:
-        weights.bias[:] = prior_odds(layout, problem.data)
+        weights.bias[:] = prior_odds(layout, problem.data) if odds is None else odds
         # One random factor is enough, and two are noise.
         weights.outputs[:] *= not method.root_start
     return weights, initial_sums(weights, method.optimiser.start)

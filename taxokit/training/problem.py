@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -73,30 +73,43 @@ def make_router(task: Task, method: Method) -> Router:
     return Router(plan, len(task.taxonomy.tree))
 
 
-def make_problem(
-    task: Task, router: Router, method: Method, run: Run, by_leaf: Sparse | None = None
+def make_problem(task: Task, router: Router, method: Method, run: Run) -> Problem:
+    first = task.shards[0]
+    problem = grow_problem(task, router, method, held_out(first, task, method, run), None, run)
+    return problem._replace(data=router.data(first))
+
+
+def held_out(first: Examples, task: Task, method: Method, run: Run) -> tuple[Array, Examples]:
+    """The numbers of the first shard's rows that calibration needs, and those rows."""
+    rows = np.zeros(0, np.intp)
+    if method.calibrated and task.validation is None:
+        rows = hold_out(first.labels, task.census.class_rows, run.rng(0), few=not method.shortcut)
+    return rows, first.take(rows, run.ops)
+
+
+def grow_problem(
+    task: Task,
+    router: Router,
+    method: Method,
+    held: tuple[Array, Examples],
+    by_leaf: Sparse | None,
+    run: Run,
 ) -> Problem:
-    """``by_leaf`` is the sum of ``router.by_leaf`` over the shards, if it was found elsewhere."""
-    ops, layout, census = run.ops, router.layout, task.census
+    """All but ``data``. ``by_leaf`` is the sum of ``router.by_leaf``, if it was found elsewhere."""
+    ops, layout, census, (rows, examples) = run.ops, router.layout, task.census, held
 
     def grown(shards: Iterable[Examples], total: Sparse | None = None) -> tuple[Pattern, Array]:
         if not method.shortcut:
-            shards = [task.shards[0].take(np.zeros(0, np.intp), ops)]
+            shards = [examples.take(rows[:0], ops)]
         values = (router.by_leaf(shard, task.features, ops) for shard in shards)
-        return ops.grow_pattern(
-            layout, total or added(values, len(layout.parent), ops), run.threads
-        )
+        total = total or added(values, len(layout.parent), ops)
+        return ops.grow_pattern(layout, total, run.threads)
 
     pattern, sums = grown(task.shards, by_leaf)
-    first = task.shards[0]
-    problem = Problem(router, pattern, sums, router.traits(census.class_weight), router.data(first))
-    if not method.calibrated or task.validation is not None:
-        return problem
-
-    rows = hold_out(first.labels, census.class_rows, run.rng(0), few=not method.shortcut)
+    no_data: Any = None
+    problem = Problem(router, pattern, sums, router.traits(census.class_weight), no_data)
     if not len(rows):
         return problem
-    examples = first.take(rows, ops)
     seen = ops.without(layout, (pattern, sums), grown([examples]))
     entries = np.flatnonzero(seen != sums)
     if method.shortcut and method.scaled and not task.is_dense:
