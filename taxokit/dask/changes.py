@@ -29,7 +29,8 @@ def changed(before: tuple[Array, Array], after: tuple[Array, Array]) -> Change:
         moved = reduce(np.bitwise_or, moved.view(np.uint64).T, np.uint64(0)) != 0
     at = np.flatnonzero(moved)
     step = new.take(at, axis=0)
-    step -= old.take(at, axis=0)
+    for piece in pieces(len(at), AT_ONCE // max(1, old[:1].size)):
+        step[piece] -= old.take(at[piece], axis=0)
     return Change(at.astype(np.int32), step, new_sums.take(at) - old_sums.take(at))
 
 
