@@ -87,6 +87,7 @@ def test_one_long_label_does_not_pad_all_the_others():
         lambda about, _: about["state"].update(rows_in_leg=1, totals=[0, 0, 0]),
         lambda about, _: about["state"]["calibration"][0].__setitem__(0, 3e38),
         lambda _, arrays: arrays.update({"weights.bias": np.ones(1, np.float32)}),
+        lambda _, arrays: arrays.update({"sums.shortcut": -arrays["sums.shortcut"]}),
     ],
 )
 def test_a_checkpoint_in_an_impossible_state_is_refused(change, tmp_path):

@@ -81,6 +81,8 @@ class Checkpoint:
             best = map_arrays(np.empty_like, weights) if about["best"] else None
             for name, array in _named(weights, sums, best).items():
                 np.copyto(array, arrays[name].reshape(array.shape), casting="no")
+            if any(np.signbit(group).any() for group in sums):
+                raise ValueError("a sum of squares is negative")
             return _state(about["state"], self.several, self.most_rows), best
         except CheckpointError:
             raise

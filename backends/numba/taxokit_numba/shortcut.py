@@ -98,8 +98,8 @@ def update_shortcut(net: Network, sums: Weights, work: Work, part: Part, step: S
         hit, kept = at(hits, 4 * i), at(hits, 4 * distinct)
         e, bits, count = hit[ENTRY], hit[BITS], count_bits(hit[BITS])
         term, first = load_until(dz, hit[LOGIT], logits, 0) * bits_float(hit[X]), s[e]
-        if first < 0:
-            to = float_bits(first) - MARK
+        to = np.int64(float_bits(first)) - MARK
+        if 0 <= to < used:
             pack(g, to, bits, unpack(g, to, bits) + term)
         else:
             pack(g, used, bits, term)
