@@ -98,6 +98,17 @@ def test_a_checkpoint_in_an_impossible_state_is_refused(change, tmp_path):
         taxokit.fit(X, y, toy.TREE, backend="numba", checkpoint=path)
 
 
+@pytest.mark.filterwarnings("ignore:overflow")
+def test_centroids_too_short_to_scale_are_not_revised():
+    def shrink(_, arrays):
+        arrays["lengths"] = np.full_like(arrays["lengths"], 1e-42)
+
+    model = taxokit.Model(opened(shrink), "numba")
+    with pytest.raises(ValueError, match="centroids are corrupt"):
+        model.revise(toy.TREE, {"cat": None})
+    assert "cat" in model.classes
+
+
 LONG = "x" * 300_000
 EXPANDING = {
     "a.ttl": f"@prefix p: <urn:{LONG}> .\np:a p:b " + ",".join(f"p:c{i}" for i in range(400)) + ".",

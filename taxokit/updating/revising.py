@@ -36,7 +36,8 @@ def revised(
         move = Move(nodes, np.arange(len(parts.net.weights.root)))
         net, sums = carried(parts, plan.layout, move, leaf_sums(parts, move), run)
         centroids = run.ops.centroids(net.pattern, sums)
-        run.ops.narrow(centroids)
+        if not run.ops.narrow(centroids):
+            raise ValueError("The model's centroids are corrupt, so no class can be removed.")
         lengths = np.zeros(len(parts.net.layout.parent), np.float32)
         lengths[np.diff(parts.net.layout.first) == 0] = parts.recipe.lengths
         learnt = learnt._replace(
