@@ -92,6 +92,13 @@ def aligned(rows: int, stride: int) -> Array:
     return flat[skip : skip + rows * stride].reshape(rows, stride)
 
 
+def aligned_copy(values: Array) -> Array:
+    """A float32 copy that starts on a cache line, as one from a file or a network may not."""
+    result = aligned(1, values.size).reshape(values.shape)
+    result[...] = values
+    return result
+
+
 def map_arrays(function: Callable[[Array], Array], value: Any) -> Any:
     """Apply a function to every array in nested named tuples, and keep all else."""
     if isinstance(value, tuple) and hasattr(value, "_make"):

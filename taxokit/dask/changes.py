@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from taxokit.arrays import Array, aligned, pieces
+from taxokit.arrays import Array, aligned_copy, pieces
 
 PULL = 6
 """The factor in a pull. A logit sums many weights, so each settles sooner than it would alone."""
@@ -45,7 +45,7 @@ def combined(
     Scaling each step by ``(1 + its pull) / (1 + all the pulls)`` matches that. The steps add up
     where the pulls are slight or only one worker pulled, and are averaged where they are strong.
     """
-    weights, sums = copied(before[0]), before[1].copy()
+    weights, sums = aligned_copy(before[0]), before[1].copy()
     for change in changes:
         np.add.at(sums, change.at, change.growth)
     if rate is None:
@@ -61,10 +61,3 @@ def combined(
                 share = (one + growth) / (one + (now - before[1].take(at)))
             weights[at] = weights.take(at, axis=0) + (step.T * share).T
     return weights, sums
-
-
-def copied(weights: Array) -> Array:
-    """A copy whose rows lie on cache lines, as those that came over the network may not."""
-    result = aligned(1, weights.size).reshape(weights.shape)
-    result[...] = weights
-    return result

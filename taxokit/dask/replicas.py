@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from taxokit.arrays import Array, Sparse, map_arrays
+from taxokit.arrays import Array, Sparse, aligned_copy, map_arrays
 from taxokit.contract import Data, Network, Steps, Weights
-from taxokit.dask.changes import Change, changed, combined, copied
+from taxokit.dask.changes import Change, changed, combined
 from taxokit.methods import Method
 from taxokit.training.calibration import Calibration
 from taxokit.training.course import Leg, State
@@ -96,7 +96,7 @@ def trained(replica: Replica, data: Data, stint: Stint, run: Run) -> tuple[list[
     rate = np.full(len(progress), method.schedule.rate(progress), np.float32)
     rule = make_rule(method, problem.router.plan, stint.leg.epoch)
 
-    start = replica.network(map_arrays(copied, weights)), map_arrays(copied, sums)
+    start = replica.network(map_arrays(aligned_copy, weights)), map_arrays(aligned_copy, sums)
     stepper = Stepper(run.ops, *start, data, method.loss, method.tolerance, run.threads)
     with np.errstate(over="ignore", invalid="ignore"):  # the conductor reports divergence
         totals = stepper.run(Steps(rows, stint.size, rate), rule) if len(rows) else (0, 0)
@@ -136,4 +136,4 @@ def validated(replica: Replica, known: Calibration, run: Run) -> tuple[Calibrati
 
 def concluded(replica: Replica, state: State, run: Run) -> Learnt:
     task, problem, method, weights, _ = replica
-    return conclude(task, problem, method, run, map_arrays(copied, weights), state)
+    return conclude(task, problem, method, run, map_arrays(aligned_copy, weights), state)

@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from taxokit.arrays import map_arrays
+from taxokit.arrays import aligned_copy, map_arrays
 from taxokit.dask import replicas
-from taxokit.dask.changes import copied
 from taxokit.dask.crew import Crew, Future, item
 from taxokit.dask.dealing import plus
 from taxokit.dask.replicas import Stint
@@ -51,7 +50,7 @@ class Rounds(Conductor):
         self.conduct(1)
         self.replicas = self.best or self.replicas
         learnt = self._ask(replicas.concluded, self.state)
-        weights = map_arrays(copied, learnt.net.weights)
+        weights = map_arrays(aligned_copy, learnt.net.weights)
         return learnt._replace(net=learnt.net._replace(weights=weights))
 
     def _train(self, leg: Leg) -> None:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from taxokit.arrays import Array, Sparse, aligned, map_arrays
+from taxokit.arrays import Array, Sparse, aligned_copy, map_arrays
 from taxokit.backend import Operations
 from taxokit.contract import Found, Network, Scorer
 
@@ -16,7 +16,7 @@ def upload_model(ops: Operations, net: Network, scorer: Scorer) -> tuple[Network
 
     def upload(array: Array) -> Array:
         if array.dtype == np.float16:
-            return ops.upload(array.view(np.uint16) if in_place else _widened(array))
+            return ops.upload(array.view(np.uint16) if in_place else aligned_copy(array))
         return ops.upload(array if in_place or array.flags.writeable else array.copy())
 
     return map_arrays(upload, net), map_arrays(upload, scorer)
@@ -32,9 +32,3 @@ def search(
     if len(node):
         ops.search(net, scorer, Sparse(*map(ops.upload, rows)), threads, out)
     return Found(*map(ops.download, out))
-
-
-def _widened(halves: Array) -> Array:
-    result = aligned(1, halves.size).reshape(halves.shape)
-    result[...] = halves
-    return result

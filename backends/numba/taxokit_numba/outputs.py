@@ -1,16 +1,14 @@
 """Updates the outputs and biases. A part takes the nodes that its own rows visit."""
 
-import numpy as np
-
 from taxokit.arrays import LANES
 from taxokit.contract import Batch, Network, Weights, Work
 from taxokit_numba.compiling import inline, kernel
-from taxokit_numba.intrinsics import Pointer, at, count_bits, lowest_bit, prefetch
-from taxokit_numba.lanes import Lanes, full, load, load_until, root, store, store_until
+from taxokit_numba.intrinsics import at, count_bits, lowest_bit, prefetch
+from taxokit_numba.lanes import full, load, load_until, store
 from taxokit_numba.node_layers import fetch_outputs
 from taxokit_numba.parts import Part
 from taxokit_numba.scratch import Groups, Scratch, add, take
-from taxokit_numba.update import BIAS, OUTPUTS, Step, apply
+from taxokit_numba.update import BIAS, OUTPUTS, Step, apply, apply_each
 
 
 @kernel
@@ -43,9 +41,9 @@ def update_outputs(
                 lane, moved = lowest_bit(moved), moved & (moved - 1)
                 apply(V, sums.outputs, child + lane, at(G, lane), rate, rule)
             if mine & 1 and g != 0:
-                _move_biases(
-                    at(net.weights.bias, child), at(sums.bias, child), end - child, g, step
-                )
+                bias, own, size = at(net.weights.bias, child), at(sums.bias, child), end - child
+                before = load_until(own, 0, size, 1)
+                apply_each(bias, own, size, before, g, step.rate * rule.rates[BIAS], rule)
 
 
 @inline
@@ -73,11 +71,3 @@ def _my_lanes(scratch: Scratch, count: int, part: Part) -> int:
     for lane in range(count_bits(visitors & (1 << part.number) - 1), LANES, count_bits(visitors)):
         lanes |= 1 << lane
     return lanes
-
-
-@inline
-def _move_biases(bias: Pointer, sums: Pointer, count: int, g: Lanes, step: Step) -> None:
-    rate = np.float32(step.rate * step.rule.rates[BIAS])
-    grown = load_until(sums, 0, count, 1) + g * g * step.rule.growth
-    store_until(sums, 0, count, grown)
-    store_until(bias, 0, count, load_until(bias, 0, count, 0) - g * rate / root(grown))

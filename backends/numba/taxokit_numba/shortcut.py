@@ -11,10 +11,10 @@ from taxokit.contract import Batch, Network, Pattern, Weights, Work
 from taxokit_numba.algebra import clear
 from taxokit_numba.compiling import inline, kernel
 from taxokit_numba.intrinsics import at, bits_float, count_bits, float_bits, lowest_bit, prefetch
-from taxokit_numba.lanes import full, keep, load, load_until, maximum, root, store, store_until
+from taxokit_numba.lanes import full, keep, load, load_until, maximum, store, store_until
 from taxokit_numba.packed import matches, pack, present, unpack
 from taxokit_numba.parts import AHEAD, Part, Parts
-from taxokit_numba.update import SHORTCUT, Step
+from taxokit_numba.update import SHORTCUT, Step, apply_each
 
 ENTRY, X, VISIT = range(3)  # an item of the queue
 LOGIT, BITS = 2, 3  # a hit, after its first entry and x
@@ -112,11 +112,9 @@ def update_shortcut(net: Network, sums: Weights, work: Work, part: Part, step: S
         prefetch(at(s, ahead))
         prefetch(at(w, ahead))
         e, count, first = hits[4 * i + ENTRY], hits[4 * i + COUNT], bits_float(hits[4 * i + SUM])
-        summed, g, end = load_until(g, 0, count, 0), at(g, count), e + count
-        grown = maximum(load_until(s, e, end, 1), keep(full(first), 1))  # without the mark
-        grown = grown + summed * summed * step.rule.growth
-        store_until(s, e, end, grown)
-        store_until(w, e, end, load_until(w, e, end, 0) - summed * rate / root(grown))
+        summed, g = load_until(g, 0, count, 0), at(g, count)
+        before = maximum(load_until(s, e, e + count, 1), keep(full(first), 1))  # without the mark
+        apply_each(at(w, e), at(s, e), count, before, summed, rate, step.rule)
 
 
 @inline

@@ -141,11 +141,8 @@ def _by_row(net: Network, job: Job, scratch: Scratch, step: int, number: int) ->
             weight += right
         job.totals[2 * step, number], job.totals[2 * step + 1, number] = value, weight
 
-    base, first, stop = (
-        (step + 1) * job.steps.size,
-        cuts[step + 1, number],
-        cuts[step + 1, number + 1],
-    )
+    base = (step + 1) * job.steps.size
+    first, stop = cuts[step + 1, number], cuts[step + 1, number + 1]
     if first < stop:
         following = job.batches[(step + 1) % 2]
         gather(net.layout, job.data, job.rule, job.extents, base, first, stop, following)

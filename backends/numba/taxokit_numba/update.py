@@ -10,7 +10,7 @@ from taxokit.contract import Batch, Network, Rule, Weights, Work
 from taxokit_numba.algebra import combine
 from taxokit_numba.compiling import inline, kernel
 from taxokit_numba.intrinsics import Pointer, at, prefetch
-from taxokit_numba.lanes import full, load, store, total
+from taxokit_numba.lanes import Lanes, full, load, load_until, root, store, store_until, total
 from taxokit_numba.node_layers import group_by_layer
 from taxokit_numba.parts import AHEAD, Part, is_mine
 from taxokit_numba.scratch import Scratch, add, take
@@ -92,3 +92,13 @@ def apply(weights: Array, sums: Array, row: int, g: Pointer, rate: float, rule: 
     for j in range(0, stride, LANES):
         store(w, j, load(w, j) - load(g, j) * step)
         store(g, j, full(0))
+
+
+@inline
+def apply_each(
+    w: Pointer, sums: Pointer, count: int, before: Lanes, g: Lanes, rate: float, rule: Rule
+) -> None:
+    """Move up to 16 weights that each have a sum of their own, which was ``before``."""
+    grown = before + g * g * rule.growth
+    store_until(sums, 0, count, grown)
+    store_until(w, 0, count, load_until(w, 0, count, 0) - g * np.float32(rate) / root(grown))
