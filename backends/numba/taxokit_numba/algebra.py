@@ -9,7 +9,7 @@ from taxokit.jit import inline
 from taxokit_numba.intrinsics import Pointer, at
 from taxokit_numba.lanes import (
     Lanes,
-    fold,
+    fold_four,
     full,
     largest,
     load,
@@ -18,6 +18,7 @@ from taxokit_numba.lanes import (
     minimum,
     shifted_to_exponent,
     store,
+    totals,
 )
 
 # Adding this rounds a float32 to an integer n, and leaves the exponent of 2^n in its low bits.
@@ -69,11 +70,12 @@ def clear(out: Pointer, width: int) -> None:
 @inline
 def multiply(matrix: Array, first: int, stop: int, x: Pointer, width: int) -> Lanes:
     """matrix[first:stop] @ x, for up to 16 rows. The other lanes hold finite junk."""
-    low = fold(_four(matrix, first, stop, x, width), _four(matrix, first + 4, stop, x, width))
-    if stop - first <= 8:
-        return fold(low, low)
-    high = fold(_four(matrix, first + 8, stop, x, width), _four(matrix, first + 12, stop, x, width))
-    return fold(low, high)
+    a = b = c = d = _four(matrix, first, stop, x, width)
+    if stop - first > 4:
+        b = _four(matrix, first + 4, stop, x, width)
+    if stop - first > 8:
+        c, d = _four(matrix, first + 8, stop, x, width), _four(matrix, first + 12, stop, x, width)
+    return totals(a, b, c, d)
 
 
 @inline
@@ -86,7 +88,7 @@ def _four(matrix: Array, first: int, stop: int, x: Pointer, width: int) -> Lanes
         v = load(x, j)
         s0, s1 = s0 + load(p0, j) * v, s1 + load(p1, j) * v
         s2, s3 = s2 + load(p2, j) * v, s3 + load(p3, j) * v
-    return fold(fold(s0, s1), fold(s2, s3))
+    return fold_four(s0, s1, s2, s3)
 
 
 @inline

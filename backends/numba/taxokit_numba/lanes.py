@@ -162,14 +162,31 @@ def largest(_: Any, value: Any) -> Any:
     return typed(types.float32(lanes), lambda b, x: _reduce(b, x, _pick(">")))
 
 
+def _fold(b: Any, x: Any, y: Any, gap: int) -> Any:
+    """Sums of lanes a gap apart: of x where a lane's number lacks that bit, and elsewhere of y."""
+    sides = ([i ^ flip | LANES * bool(i & gap) for i in range(LANES)] for flip in (0, gap))
+    return b.fadd(*(b.shuffle_vector(x, y, INTS(side)) for side in sides))
+
+
 @intrinsic
-def fold(_: Any, left: Any, right: Any) -> Any:
-    """The sums of neighbouring lanes: eight from the left, then eight from the right."""
+def fold_four(_: Any, first: Any, second: Any, third: Any, fourth: Any) -> Any:
+    """Leaves each one's total spread over four lanes. The widest gaps need the fewest shuffles."""
 
-    def build(b: Any, x: Any, y: Any) -> Any:
-        return b.fadd(*(b.shuffle_vector(x, y, INTS(list(range(i, 2 * LANES, 2)))) for i in (0, 1)))
+    def build(b: Any, w: Any, x: Any, y: Any, z: Any) -> Any:
+        return _fold(b, _fold(b, w, y, 8), _fold(b, x, z, 8), 4)
 
-    return typed(lanes(lanes, lanes), build)
+    return typed(lanes(lanes, lanes, lanes, lanes), build)
+
+
+@intrinsic
+def totals(_: Any, first: Any, second: Any, third: Any, fourth: Any) -> Any:
+    """The 16 totals, in order, from four results of ``fold_four``."""
+
+    def build(b: Any, w: Any, x: Any, y: Any, z: Any) -> Any:
+        sums = _fold(b, _fold(b, w, y, 2), _fold(b, x, z, 2), 1)
+        return b.shuffle_vector(sums, sums, INTS([i % 4 * 4 + i // 4 for i in range(LANES)]))
+
+    return typed(lanes(lanes, lanes, lanes, lanes), build)
 
 
 @intrinsic
