@@ -1,25 +1,18 @@
 """Where and how a job runs."""
 
-import functools
-import math
 import os
-from contextlib import suppress
 from dataclasses import dataclass, field
 from numbers import Real
-from pathlib import Path
 
 import numpy as np
 
 from taxokit.backend import Operations
+from taxokit.cores import usable_cores
 from taxokit.methods import check_count
 from taxokit.progress import Progress
 from taxokit.registry import operations
 
 MAX_THREADS = 1024
-QUOTAS = (
-    ("/sys/fs/cgroup/cpu.max",),
-    ("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", "/sys/fs/cgroup/cpu/cpu.cfs_period_us"),
-)
 
 
 @dataclass(frozen=True)
@@ -47,17 +40,4 @@ class Run:
 
 
 def count_threads(threads: int | None) -> int:
-    if threads is not None:
-        return check_count("threads", threads, 1, MAX_THREADS)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return math.ceil(min(cores or 1, _quota()))
-
-
-@functools.cache
-def _quota() -> float:
-    """The processors' worth of time that this container may use."""
-    for files in QUOTAS:
-        with suppress(OSError, ValueError):  # no limit is "max" or -1
-            quota, period = map(int, " ".join(Path(file).read_text() for file in files).split())
-            return quota / period if quota > 0 else math.inf
-    return math.inf
+    return usable_cores() if threads is None else check_count("threads", threads, 1, MAX_THREADS)

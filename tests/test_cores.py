@@ -1,6 +1,6 @@
 import pytest
 
-from taxokit import run
+from taxokit import cores
 
 
 @pytest.mark.parametrize(
@@ -16,7 +16,7 @@ from taxokit import run
 def test_the_default_threads_keep_to_a_containers_quota(files, expected, tmp_path, monkeypatch):
     for name, text in enumerate(files):
         (tmp_path / str(name)).write_text(text)
-    monkeypatch.setattr(run, "QUOTAS", [[tmp_path / "missing"], sorted(tmp_path.iterdir())])
-    monkeypatch.setattr(run, "_quota", run._quota.__wrapped__)
+    monkeypatch.setattr(cores, "QUOTAS", [[tmp_path / "missing"], sorted(tmp_path.iterdir())])
+    monkeypatch.setattr(cores, "_quota", cores._quota.__wrapped__)
     monkeypatch.setattr("os.sched_getaffinity", lambda _: range(8), raising=False)
-    assert run.count_threads(None) == expected
+    assert cores.usable_cores() == expected

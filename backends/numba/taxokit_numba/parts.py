@@ -11,12 +11,16 @@ import numpy as np
 
 from taxokit.arrays import LANES, Array, aligned
 from taxokit.contract import Batch, Network
+from taxokit.cores import usable_cores
 from taxokit.jit import inline, kernel
 from taxokit_numba.intrinsics import Pointer, at
 from taxokit_numba.threads import MOST_PARTS
 
 ROWS_A_PART = 16
 """With fewer, waiting for the others costs more than they save."""
+
+USUAL_PARTS, ROWS_A_FURTHER_PART = 16, 64
+"""Every part reads the whole batch. So more than the first need a large one, and cores to use."""
 
 AHEAD = 8
 """How many items ahead to start fetching weights."""
@@ -50,8 +54,9 @@ class Parts(NamedTuple):
 
 def count_parts(rows: int) -> int:
     """It goes by the machine, not the threads, since it sets the order in which sums round."""
-    most = max(1, min(os.cpu_count() or 1, MOST_PARTS, rows // ROWS_A_PART))
-    return 1 << most.bit_length() - 1
+    usual = min(os.cpu_count() or 1, USUAL_PARTS, rows // ROWS_A_PART)
+    many = min(usable_cores(), MOST_PARTS, rows // ROWS_A_FURTHER_PART)
+    return 1 << max(1, usual, many).bit_length() - 1
 
 
 def most_hits(nonzeros: Array, visits: Array, logits: Array) -> Array:

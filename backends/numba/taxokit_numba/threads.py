@@ -16,7 +16,7 @@ from taxokit.arrays import Array
 from taxokit.jit import inline
 from taxokit_numba.intrinsics import at, atomic_increment, atomic_load, increment_if, yield_thread
 
-MOST_PARTS = 16
+MOST_PARTS = 64  # a set of parts is the bits of one integer
 PADDING = 16  # counters lie two cache lines from each other
 NEXT_TASK, FINISHED, CLAIMED = 0, PADDING, 2 * PADDING
 SPINS = 4096
