@@ -28,8 +28,9 @@ from taxokit.model.storage.mapping import check_intact
 from taxokit.text import as_strings
 
 CANDIDATES_AT_ONCE = 2**18
-WIDE, WIDEST, TAIL = 128, 2000, 0.3
-"""The classes outside a beam hold about its width times its median probability: its tail."""
+WIDE, WIDEST, TAIL = 64, 2048, 0.35
+"""The classes outside a beam hold about its width times its median probability. The beam widens
+while that is over this share of what it holds itself."""
 
 CLOSED = -1e12
 """The offset of a node that the search must pass over."""
@@ -129,7 +130,8 @@ class Predictor:
     def _table(self, query: Query, beam: int, least: float, widens: bool) -> Sparse:
         classes, p = self._pieces(query, beam, min(beam, self.classes), True)
         # A beam's last few are often there by chance, so its middle says more of what it missed.
-        more = p[:, p.shape[1] // 2] >= (least / 2 or TAIL / beam)
+        enough = least / 2 or TAIL / beam * np.maximum(p.sum(axis=1), 1)
+        more = p[:, p.shape[1] // 2] >= enough
         more &= widens and beam < self.leaves and (least > 0 or beam < WIDEST)
         kept = (p >= least) & (p > 0) & ~more[:, None]
         found = Sparse(offsets(kept.sum(axis=1)), classes[kept], p[kept])
@@ -137,7 +139,8 @@ class Predictor:
             return found
         order = np.arange(len(more))
         order[again] = len(more) + np.arange(len(again))
-        wider = self._table(query.take(again, self.ops), 4 * beam, least, widens)
+        beam = 4 * beam if least else min(4 * beam, WIDEST)
+        wider = self._table(query.take(again, self.ops), beam, least, widens)
         return Sparse.stack([found, wider]).take(order)
 
     @cached_property
