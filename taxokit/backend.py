@@ -255,6 +255,13 @@ class Training(Required, Device):
     interruptible: bool = False
     """Whether Ctrl-C can stop ``train`` between steps. If so, it is given whole epochs."""
 
+    def would_compile(self) -> bool:
+        """Whether ``train`` has yet to be compiled, into a cache that processes share.
+
+        If so, ``fit`` has a second process do that while it reads the input.
+        """
+        return False
+
     def shortcut(self, net: Network, batch: Batch, work: Work) -> None:
         """Add ``w_c . x`` to each logit."""
         self._borrow("shortcut", net, batch, work)

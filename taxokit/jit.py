@@ -23,6 +23,9 @@ FEW_ITEMS, FEW_SECONDS = 1000, 0.2
 inline: Any = numba.njit(forceinline=True, **INTERNAL)
 """Compiles a small function into its callers."""
 
+pasted: Any = numba.njit(inline="always", **INTERNAL)
+"""Pastes a large function into its only caller, so that its callees are not optimised once more."""
+
 kernel: Any = numba.njit(**INTERNAL)
 """Compiles a function that only other compiled code calls."""
 
@@ -33,6 +36,12 @@ def entry(function: Callable[..., Any]) -> Any:
     with contextlib.suppress(RuntimeError, OSError):  # no folder is writable
         compiled._cache = _Cache(function)
     return compiled
+
+
+def awaits_cache(compiled: Any) -> bool:
+    """Whether an ``entry`` has never been compiled, and has a cache to be saved in."""
+    cache = compiled._cache
+    return not compiled.overloads and isinstance(cache, _Cache) and cache.is_empty()
 
 
 def entry_for_many(items: str) -> Callable[[Callable[..., Any]], Any]:
@@ -95,18 +104,24 @@ class _Cache(caching.FunctionCache):
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         target_context.refresh()
-        with contextlib.suppress(OSError):
-            stored = self._path(sig, target_context.codegen()).read_bytes()
-            checksum, content = stored[:32], stored[32:]
-            if checksum == self._checksum(content):
-                return self._impl.rebuild(target_context, pickle.loads(content))
-        return None
+        content = self._read(self._path(sig, target_context.codegen()))
+        return self._impl.rebuild(target_context, pickle.loads(content)) if content else None
+
+    def is_empty(self) -> bool:
+        return not any(map(self._read, Path(self.cache_path).glob(f"{self._impl.filename_base}.*")))
 
     def save_overload(self, sig: Any, data: Any) -> None:
         if self._impl.check_cachable(data):
             content = serialize.dumps(self._impl.reduce(data))
             with contextlib.suppress(OSError):
                 self._path(sig, data.codegen).write_bytes(self._checksum(content) + content)
+
+    def _read(self, path: Path) -> bytes | None:
+        with contextlib.suppress(OSError):
+            stored = path.read_bytes()
+            if stored[:32] == self._checksum(stored[32:]):
+                return stored[32:]
+        return None
 
     def _checksum(self, content: bytes) -> bytes:
         return hashlib.sha256(self._source + content).digest()

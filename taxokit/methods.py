@@ -199,11 +199,15 @@ THESIS = Method(
 )
 
 
+SHORT = 8
+"""Rows that average more values get fewer levels, since each one adds to the shortcut."""
+
 TEXT_EFFORT = 80
 """A text has several features for each of its words, which are what make it quick to learn."""
 
 TEXT = replace(
     SPARSE,
+    width=64,
     effort=TEXT_EFFORT,
     most_epochs=4,
     rows_per_unit=NO_LAYERS,
@@ -215,6 +219,10 @@ TEXT = replace(
 
 THIN, THIN_TEXT = 5, replace(TEXT, most_epochs=5, optimiser=Adagrad())
 """Classes that average fewer rows, and have no names to learn from, need more and longer steps."""
+
+
+def has_shortcut(method: object) -> bool:
+    return isinstance(method, Method) and method.shortcut
 
 
 def default(dense: bool = False, several: bool = False, text: bool = False) -> Method:

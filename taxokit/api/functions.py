@@ -1,5 +1,6 @@
 """``fit`` and ``load``."""
 
+from dataclasses import replace
 from functools import partial
 from os import PathLike
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 
 from taxokit import registry
 from taxokit.api import auto, tools
+from taxokit.api.precompile import compiling_ahead
 from taxokit.api.trained_model import Model
 from taxokit.data.dataset import Dataset
 from taxokit.data.folds import make_folds
@@ -18,9 +20,20 @@ from taxokit.data.names import with_names
 from taxokit.data.preprocessor import Preprocessor
 from taxokit.data.prototypes import find_prototypes
 from taxokit.data.streaming import Stream
+from taxokit.data.term_weights import with_term_weights
 from taxokit.frames import is_lazy, row_count
 from taxokit.losses import Loss
-from taxokit.methods import THESIS, THIN, THIN_TEXT, Method, Width, default
+from taxokit.methods import (
+    SHORT,
+    TEXT,
+    THESIS,
+    THIN,
+    THIN_TEXT,
+    Method,
+    Width,
+    default,
+    has_shortcut,
+)
 from taxokit.model.held_out import HeldOutAnswers
 from taxokit.model.predictor import Predictor
 from taxokit.model.state import ModelState, Parameters
@@ -154,8 +167,11 @@ def fit(
         scaled = chosen.scaled
         given = {"sample_weight": sample_weight, "classes": classes}
         given["descriptions"] = None if descriptions is False else descriptions
-        dataset, run = auto.with_room(run, partial(read_input, X, y, tree, scaled=scaled, **given))
+        with compiling_ahead(run):
+            read = partial(read_input, X, y, tree, scaled=scaled, **given)
+            dataset, run = auto.with_room(run, read)
         dataset = dataset._replace(labelling=labelling)
+        dataset = with_term_weights(dataset, run) if has_shortcut(chosen) else dataset
         dataset = with_names(dataset, run) if uses_names(chosen, descriptions) else dataset
         chosen = choose_method(method, changes, dataset)
         if validation is not None:
@@ -267,7 +283,7 @@ def choose_method(
 
 def uses_names(method: Method | Reduction, descriptions: Any) -> bool:
     """Only a shortcut learns much from one more row."""
-    return isinstance(method, Method) and method.shortcut and descriptions is not False
+    return has_shortcut(method) and descriptions is not False
 
 
 def _default_for(dataset: Dataset) -> Method | Reduction:
@@ -277,5 +293,6 @@ def _default_for(dataset: Dataset) -> Method | Reduction:
     if text and is_thin and dataset.names is None and not dataset.multilabel:
         return THIN_TEXT
     if usual.shortcut:
-        return usual
+        is_short = dataset.stats.nonzeros <= SHORT * dataset.stats.rows
+        return usual if is_short else replace(usual, merge=TEXT.merge)
     return RateSearch(usual) if dataset.multilabel else Refit(usual)

@@ -16,6 +16,10 @@ FEW_ROWS = 10
 LEAST_COUNT = 3
 """A table's rare column with fewer values could only be learnt by heart."""
 
+MOST_FACTOR = 1.25
+"""On a feature that tells classes apart. With more, one stray word of a large class decides a row.
+Scales above it include the features' rarity."""
+
 type Scaling = tuple[Features, Table | None]
 
 
@@ -138,7 +142,7 @@ def more_words(old: Features, stats: ColumnStats, rows_before: float) -> Feature
     used, scale = old.used[old.scale > 0], old.scale[old.scale > 0]
     ids = distinct(np.append(used, stats.ids))
     scales = np.ones(len(ids), np.float32)
-    if (scale != 1).any():
+    if scale.max(initial=0) > MOST_FACTOR:
         rarity = inverse_frequencies(rows_before + stats.rows, stats.counts)
         scales[np.searchsorted(ids, stats.ids)] = rarity
     scales[np.searchsorted(ids, used)] = scale

@@ -22,7 +22,7 @@ from taxokit_numba.pattern import grow_pattern
 from taxokit_numba.scratch import Scratch, make_scratch
 from taxokit_numba.search import find, search
 from taxokit_numba.set_up import lengths, quantise, rescale
-from taxokit_numba.train import train
+from taxokit_numba.train import train, would_compile
 from taxokit_numba.update import Step, update_layers, update_outputs, update_root
 
 halves = True

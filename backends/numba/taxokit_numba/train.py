@@ -12,7 +12,7 @@ import numpy as np
 from taxokit.arrays import Array
 from taxokit.batches import empty_batch, make_work
 from taxokit.contract import Batch, Data, Network, Objective, Rule, Steps, Weights, Work
-from taxokit.jit import entry, inline
+from taxokit.jit import awaits_cache, entry, pasted
 from taxokit_numba.batches import gather
 from taxokit_numba.loss import loss
 from taxokit_numba.node_layers import node_layers
@@ -82,6 +82,10 @@ def train(
     totals += job.totals.sum(axis=1).reshape(-1, 2).sum(axis=0)
 
 
+def would_compile() -> bool:
+    return awaits_cache(_train)
+
+
 @entry
 def _train(net: Network, job: Job, scratch: Scratch, counters: Array, own: int) -> None:
     parts = len(job.parts.start)
@@ -98,7 +102,7 @@ def _train(net: Network, job: Job, scratch: Scratch, counters: Array, own: int) 
                 finish(counters)
 
 
-@inline
+@pasted
 def _by_feature(net: Network, job: Job, scratch: Scratch, step: int, number: int) -> None:
     part, work, has_shortcut = part_of(job.parts, number), job.work, len(net.pattern.node) > 0
     if step > 0:
@@ -118,7 +122,7 @@ def _by_feature(net: Network, job: Job, scratch: Scratch, step: int, number: int
             shortcut_share(net, batch, rows, job.rule.trains, part)
 
 
-@inline
+@pasted
 def _by_row(net: Network, job: Job, scratch: Scratch, step: int, number: int) -> None:
     work, cuts = job.work, job.extents.cuts  # step -1 finds the last, which is empty
     batch, first, stop = job.batches[step % 2], cuts[step, number], cuts[step, number + 1]

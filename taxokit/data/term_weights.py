@@ -1,0 +1,63 @@
+"""Weights the features of long rows by how well they tell the classes apart.
+
+Rarity cannot tell a common word that names a subject from one that any row may have.
+"""
+
+import numpy as np
+import scipy.sparse as sp
+
+from taxokit.arrays import Array, map_arrays, owners
+from taxokit.data.dataset import Dataset, Examples
+from taxokit.data.preprocessor import Preprocessor
+from taxokit.data.scaling import MOST_FACTOR, sparse_features
+from taxokit.data.spill import map_shards
+from taxokit.run import Run
+
+LEAST_VALUES = 30
+"""In the mean row. Shorter rows gain little."""
+
+SHARE, MOST_VALUES, FEWEST_ROWS = 0.7, 2**21, 200
+"""The rows that judge the features. Their labels shape the model, so they are never held out."""
+
+LEAST_FACTOR, POWER, PRIOR_ROWS = 1 / 3, 1.8, 2
+"""A feature's factor has this power, less where it is in few rows."""
+
+
+def with_term_weights(dataset: Dataset, run: Run) -> Dataset:
+    """Rescale the rows, and the rows to come."""
+    ops, stats, features = run.ops, dataset.stats, dataset.preprocessor.features
+    is_long = stats.nonzeros >= LEAST_VALUES * stats.rows and stats.rows >= FEWEST_ROWS
+    if not (is_long and features.unit) or dataset.multilabel or dataset.described:
+        return dataset
+    first = dataset.shards[0]
+    count = min(int(SHARE * len(first.weight)), MOST_VALUES * stats.rows // stats.nonzeros)
+    judges = first.take(run.rng(24).choice(len(first.weight), count, replace=False), ops)
+    factor = _factors(judges.on_host(ops), features.size)
+    again = sparse_features(features.size, np.arange(features.size), factor, True)
+
+    def rescaled(some: Examples) -> Examples:
+        rows = Preprocessor(None, None, again, 0.0).scale(some.rows, ops)
+        on_host = isinstance(some.rows.index, np.ndarray)
+        return some._replace(rows=map_arrays(ops.download, rows) if on_host else rows)
+
+    scaled = features._replace(scale=features.scale * factor)
+    return dataset._replace(
+        shards=map_shards(rescaled, dataset.shards),
+        preprocessor=dataset.preprocessor._replace(features=scaled),
+        barred=ops.fingerprints(rescaled(judges).rows),
+    )
+
+
+def _factors(judges: Examples, features: int) -> Array:
+    """From how far each feature's classes are from even, beside those of features as common."""
+    rows, labels, _ = judges
+    pairs = rows.index, labels.index[owners(rows.start)]
+    counts = sp.csr_array((np.ones(len(rows.index)), pairs), (features, labels.index.max() + 1))
+    feature, total = owners(counts.indptr), counts.sum(axis=1)
+    share = counts.data / total[feature]
+    entropy = -np.bincount(feature, share * np.log(share), features)
+    focus = 1 + np.log(len(np.unique(labels.index))) - entropy
+    like = np.log2(total.clip(min=1) ** 2).round().astype(int)
+    usual = np.bincount(like, focus)[like] / np.bincount(like)[like]
+    factor = (focus / usual) ** (POWER * total / (total + PRIOR_ROWS))
+    return factor.clip(LEAST_FACTOR, MOST_FACTOR).astype(np.float32)
