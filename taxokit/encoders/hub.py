@@ -11,11 +11,17 @@ from taxokit.extras import need
 STEPS = {"Transformer", "Pooling", "Normalize"}
 
 
-def pretrained(name: str | os.PathLike[str], tokens: int) -> Transformer:
+def pretrained(name: str | os.PathLike[str], tokens: int, verbose: bool = False) -> Transformer:
+    logging = need("transformers", "encoder").utils.logging
+    if hushed := not verbose and logging.is_progress_bar_enabled():
+        logging.disable_progress_bar()
     try:
         return _read(os.fspath(name), tokens)
     except (OSError, ValueError) as error:
         raise ValueError(f"The encoder {os.fspath(name)!r} cannot be used: {error}") from error
+    finally:
+        if hushed:
+            logging.enable_progress_bar()
 
 
 def _read(name: str, tokens: int) -> Transformer:

@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from taxokit.arrays import Array, pieces
+from taxokit.arrays import Array, offsets, pieces
 from taxokit.extras import need
 
 ARCHITECTURES = ("bert", "camembert", "distilbert", "mpnet", "roberta", "xlm-roberta")
 ACTIVATIONS = ("gelu", "gelu_new", "relu")
 TOKENS_AT_ONCE = {"cpu": 2**11, "cuda": 2**16}
 COSINES_AT_ONCE = 2**24
+TOKEN_TABLE = "embeddings.word_embeddings.weight"
 MOST_WORDS = 20_000
 
 
@@ -52,11 +53,18 @@ class Transformer:
             return self.run(self._module, self.tokenize(texts)).cpu().numpy()
 
     def nearest(
-        self, texts: Sequence[str], vectors: Array, given: Array, closed: Array, threads: int
+        self,
+        texts: Sequence[str],
+        vectors: Array,
+        given: Array,
+        doubtful: Array,
+        closed: Array,
+        threads: int,
     ) -> tuple[Array, Array]:
         """For each text, its ``given`` classes and as many of the nearest, and their cosines.
 
-        Those in ``closed`` get minus infinity. Only the results leave the GPU.
+        Those in ``closed`` get minus infinity. Only the results leave the GPU. A row that is not
+        ``doubtful`` needs no nearest classes, but beside the encoder they cost little.
         """
         t, k, found = torch(), given.shape[1], []
         with computing(threads), t.no_grad():
@@ -76,6 +84,13 @@ class Transformer:
         start = next((m for m in "▁Ġ" if sum(t.startswith(m) for t in tokens) > 100), "")
         words = (token.removeprefix(start).lower() for token in tokens if token.startswith(start))
         return list(dict.fromkeys(filter(str.isalpha, words)))[:MOST_WORDS]
+
+    def token_means(self, words: Sequence[str]) -> Array:
+        """The mean of each word's input vectors, which takes no PyTorch."""
+        ids = [each[1:-1] or each for each in self.tokenize(words)]  # without the start and end
+        sizes, table = np.array(list(map(len, ids))), self.weights[TOKEN_TABLE]
+        tokens = table[np.concatenate(ids)].astype(np.float32)
+        return np.add.reduceat(tokens, offsets(sizes)[:-1]) / sizes[:, None].astype(np.float32)
 
     def run(self, module: Any, ids: list[list[int]]) -> Any:
         """Unit vectors. Texts of like length go together, so that little is spent on padding."""

@@ -12,9 +12,14 @@ from taxokit.encoders import Encoder
 from taxokit.encoders.word_table import unit
 from taxokit.model.evidence import Evidence, no_evidence
 from taxokit.model.readout import Readout, log_odds, read_out
+from taxokit.weights import LARGEST
 
 LEAST = 1e-4
 """Added to the network's probabilities, so that the encoder can bring in a class that it missed."""
+
+IN_BEAM = 0.5
+"""Word vectors look beyond the network's beam only if it is less likely than this to hold the
+class, or if there were no rows to calibrate on."""
 
 BARRED = -1e4
 USUAL_COSINE, FIT = 0.7, 10.0
@@ -54,7 +59,9 @@ class Head:
         self, texts: Array, classes: Array, p: Array, closed: Array, threads: int
     ) -> Candidates:
         """From the network's best classes and their probabilities. ``closed`` are ruled out."""
-        classes, cosine = self.encoder.nearest(texts, self._wide, classes, closed, threads)
+        doubtful = (p.sum(axis=1) < IN_BEAM) | (self.readout.least_fit >= LARGEST)
+        asked = self._wide, classes, doubtful, closed
+        classes, cosine = self.encoder.nearest(texts, *asked, threads)
         usable, order = np.isfinite(cosine), np.argsort(classes, axis=1, kind="stable")
         row = np.arange(len(p))[:, None]
         usable[row, order[:, 1:]] &= np.diff(classes[row, order]) > 0

@@ -25,7 +25,7 @@ class WordVectors:
 
     name: str | PathLike[str]
     dimensions: int = 128
-    epochs: int = 5
+    epochs: int = 3
     learning_rate: float = 0.005
     tokens: ClassVar[int] = 16  # of a word
 
@@ -52,7 +52,7 @@ class FineTuned:
 
     name: str | PathLike[str]
     tokens: int = 64
-    epochs: int = 3
+    epochs: int = 4
     learning_rate: float | None = None
 
     def __post_init__(self) -> None:

@@ -13,7 +13,7 @@ import pytest
 
 import taxokit
 from taxokit.cli import main
-from taxokit.encoders import Transformer
+from taxokit.encoders import WordTable
 from taxokit.encoders.hub import pretrained
 from taxokit.model.storage import model_file
 from taxokit.model.storage.encode import pack
@@ -42,19 +42,10 @@ NEW = ["puppy", "crow", "automobile", "boat"]  # no training row has these words
 
 
 @pytest.fixture(scope="module", autouse=True)
-def small_lexicon():
-    """Encoding a tokenizer's 20,000 words is most of a small fit."""
+def few_encoded_words():
+    """Encoding them is most of a small fit. The words of ``NEW`` are then among the estimated."""
     with pytest.MonkeyPatch.context() as patch:
-        whole = Transformer.words
-        patch.setattr(
-            Transformer,
-            "words",
-            lambda self: [
-                w
-                for at, w in enumerate(whole(self))
-                if at < 500 or w in NEW or w in ("jet", "plane", "aircraft")
-            ],
-        )
+        patch.setattr("taxokit.encoders.word_table.LEAST_ENCODED", 1500)
         yield
 
 
@@ -99,6 +90,21 @@ def test_the_encoder_is_skipped_where_the_network_is_sure(model):
     assert some[0] == alone[0] != both[0]
     assert some[1] == pytest.approx(both[1], abs=1e-4)
     assert some[1] != alone[1]
+
+
+def test_word_vectors_look_beyond_the_beam_only_for_doubtful_rows():
+    table = WordTable.of(pretrained(NAME, 16), X, 32, 1)
+    vectors, given = table.embed(["dog", "ship", "car"], 1), np.array([[1], [1], [2]])
+    doubtful, closed = np.array([True, False, False]), np.array([2])
+    classes, cosines = table.nearest(["dog"] * 3, vectors, given, doubtful, closed, 1)
+    assert classes.tolist() == [[1, 0], [1, 1], [2, 2]]
+    other = vectors[0] @ vectors[1]
+    np.testing.assert_allclose(cosines, [[other, 1], [other, other], [-np.inf] * 2], atol=1e-5)
+
+
+def test_loading_is_silent(capfd):
+    pretrained(NAME, 16)
+    assert "Loading" not in capfd.readouterr().err
 
 
 def test_one_file_predicts_the_same_on_every_backend(model, backend, tmp_path):

@@ -22,8 +22,9 @@ UNTRAINED = np.array([28, 0.2, 0]), (0.7, -0.3, 0, 0, 0, 0)
 """The factors and confidence with no rows to go by. They were fitted to classes with only names."""
 
 FEWEST_ROWS = 20
-LEAST_SURE, LOSS = 0.9, 0.001
-"""The encoder is skipped on the surest rows, as long as that loses this share of all at most."""
+LEAST_SURE, LEAST_UNTESTED, LOSS = 0.9, 0.97, 0.001
+"""The encoder is skipped on the surest rows, as long as that loses this share of all at most. Too
+few rows to show so small a share must leave it the higher bar."""
 
 
 def uncalibrated(encoder: Encoder, vectors: Array, multilabel: bool) -> Head:
@@ -43,7 +44,9 @@ def calibrated(head: Head, network: Predictor, texts: Array, unseen: Examples) -
     if np.count_nonzero(usable) < FEWEST_ROWS or network.classes < 2:
         return head
     classes, p = network.top(query, BEAM, BEAM)
-    found = head.candidates(texts, classes, p, np.zeros(0, int), network.threads)
+    found = replace(head, readout=Readout(head.readout.base)).candidates(
+        texts, classes, p, np.zeros(0, int), network.threads
+    )
 
     def are_true(some: Candidates) -> Array:
         return unseen.are_labels(network.state.classes.node[some.classes] + 1) & some.usable
@@ -77,6 +80,7 @@ def calibrated(head: Head, network: Predictor, texts: Array, unseen: Examples) -
 
 def _sure(p: Array, mended: Array) -> float:
     """From the network's probabilities, and the rows that only the encoder gets right."""
-    surest = np.sort(np.append(p[mended], LEAST_SURE).clip(LEAST_SURE))[::-1]
     allowed = int(LOSS * len(p) + 0.5)
-    return float(surest.take(allowed, mode="clip")) if allowed else 1.0
+    least = LEAST_SURE if allowed else LEAST_UNTESTED
+    sure = np.sort(np.append(p[mended], least).clip(least))[::-1].take(allowed, mode="clip")
+    return float(sure) if np.count_nonzero(p <= sure) >= FEWEST_ROWS else 1.0  # to calibrate on

@@ -11,12 +11,13 @@ from taxokit.arrays import fingerprints as row_fingerprints
 from taxokit.data.dataset import Dataset
 from taxokit.data.in_memory import read_dataset
 from taxokit.data.names import name_of, with_names
+from taxokit.data.term_weights import with_term_weights
 from taxokit.encoders import Encoder, WordTable
 from taxokit.encoders.hub import pretrained
 from taxokit.encoders.transformer import computing
 from taxokit.encoders.word_table import unit
 from taxokit.graphs.sets import first_equal
-from taxokit.methods import Method
+from taxokit.methods import Method, has_shortcut
 from taxokit.model.beam import BEAM
 from taxokit.model.predictor import Predictor
 from taxokit.model.state import ROWLESS, ModelState
@@ -48,7 +49,8 @@ def with_head(
     run: Run,
 ) -> ModelState:
     """Train on the dataset's texts. Half way through the last epoch, calibrate on unseen ones."""
-    (examples,), source = dataset.shards, pretrained(settings.name, settings.tokens)
+    (examples,) = dataset.shards
+    source = pretrained(settings.name, settings.tokens, run.progress.shown)
     texts, labels, weight = _rows(dataset, state)
     held = np.zeros(0, np.intp)
     if dataset.validation is None:
@@ -129,6 +131,7 @@ def _network_without(
         y = [some.tolist() for some in np.split(y, labels.start[1:-1])]
     fewer = read_dataset(texts, y, taxonomy, run, sample_weight=weight)
     fewer = fewer._replace(labelling=dataset.labelling)
+    fewer = with_term_weights(fewer, run) if has_shortcut(method) else fewer
     fewer = fewer if dataset.names is None else with_names(fewer, run)
     return assemble(fewer, train(fewer, method, run))
 

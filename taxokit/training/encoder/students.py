@@ -1,5 +1,6 @@
 """The two kinds of encoder while PyTorch trains them."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -10,12 +11,12 @@ from taxokit.encoders import Transformer, WordTable
 from taxokit.encoders.transformer import device, torch, weights_of
 from taxokit.text import FineTuned, WordVectors
 
-SMALL_RATE, SMALL_SIZE = 3e-4, 384 * 6
+SMALL_RATE, SMALL_SIZE = 5e-4, 384 * 6
 """The learning rate that suits an encoder of this width times depth. It falls as that grows."""
 
 
 class TableStudent:
-    scale, most_rows = 16.0, 512
+    scale, most_rows = 16.0, 256
 
     def __init__(self, table: WordTable, settings: WordVectors, texts: Array, threads: int) -> None:
         t = torch()
@@ -39,15 +40,18 @@ class TableStudent:
 
 
 class TransformerStudent:
-    """The table of token vectors stays. It is half the weights, and a row meets few of them."""
+    """The token vectors and the lowest third of the layers stay, which spares their gradients."""
 
-    scale, most_rows, class_rate = 20.0, 64, 0.002
+    scale, most_rows, class_rate = 15.0, 64, 0.002
 
     def __init__(self, source: Transformer, settings: FineTuned, texts: Array) -> None:
         self.source, self.module, self.ids = source, source.build(), source.tokenize(texts)
         self.cost = np.array(list(map(len, self.ids)))
-        self.module.embeddings.requires_grad_(False)
-        size = source.dimensions * self.module.config.num_hidden_layers
+        depth = self.module.config.num_hidden_layers
+        for name, weight in self.module.named_parameters():
+            layer = re.search(r"\.layer\.(\d+)\.", name)
+            weight.requires_grad_(layer is not None and int(layer[1]) >= depth // 3)
+        size = source.dimensions * depth
         rate = settings.learning_rate or SMALL_RATE * min(1, SMALL_SIZE / size)
         weights = [each for each in self.module.parameters() if each.requires_grad]
         self.optimiser = torch().optim.AdamW(weights, rate, fused=True)
