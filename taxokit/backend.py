@@ -32,7 +32,7 @@ from taxokit.contract import (
     Work,
     empty_found,
 )
-from taxokit.features import ColumnStats, Features
+from taxokit.features import ColumnStats, Features, Splines
 from taxokit.weights import LARGEST
 
 
@@ -149,6 +149,14 @@ class Input(Device):
         """What ``features.read(X)`` gives, with ``index`` and ``value`` uploaded.
 
         None leaves X to the core, which also reports what is wrong with it. X may be a ``Sparse``.
+        """
+        return None
+
+    def read_table(self, features: Features, splines: Splines, X: Any) -> Sparse | None:
+        """As ``read``, for a table that is scaled by splines. Zeros are left out of the result.
+
+        A value is clipped to its knots. Its place is the number of the last knot below it, or 0,
+        plus the share of the way to the next.
         """
         return None
 

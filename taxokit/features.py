@@ -75,6 +75,14 @@ class Features(NamedTuple):
         return Sparse(np.arange(rows.n_rows + 1) * self.size, index, table.ravel())
 
 
+class Splines(NamedTuple):
+    """How a table's features are scaled: ``(place among the knots - centre) * scale``."""
+
+    knots: Array  # float32 (features, knots): ascending, and the last may repeat
+    centre: Array  # float32 (features)
+    blank: Array  # float32 (features + 1): what a value of 0 gives, and then the constant feature
+
+
 class ColumnStats(NamedTuple):
     """What choosing the features needs to know of the values that are not zero."""
 

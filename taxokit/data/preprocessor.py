@@ -153,6 +153,10 @@ class Preprocessor(NamedTuple):
     def scale(self, X: Any, ops: Operations, name: str = "X") -> Sparse:
         """Transform a matrix, or a ``Sparse`` that has been checked."""
         if self.table is not None:
+            if "read_table" in ops.own:  # making the splines would slow one row
+                rows = ops.read_table(self.features, self.table.splines(self.features), X)
+                if rows is not None:
+                    return rows
             given = X if isinstance(X, Sparse) else self.features.checked(ops.download(X), name)
             return self.table.transform(self.features, given)
         rows = ops.read(self.features, X)

@@ -44,18 +44,24 @@ def _damped(weight: Array, twin: Array, labelling: Array) -> Array:
     A row's thousandth copy says little about new rows. But weights that follow from the labels
     are a user's class weights, and stay. Twins are damped together, to keep their proportions.
     """
-    total = np.bincount(twin, weight).clip(1e-300)[twin]
-    logs = np.log(total / np.median(total))
-    size = np.bincount(labelling).take(labelling)
-    of_class, shared = np.bincount(labelling, logs).take(labelling) / size, size > 1
-    explained = 0.0
-    if shared.any() and (spread := logs[shared].var()) > 1e-9:
-        within = np.square(logs - of_class).sum() / (1 - 1 / size).sum()
+    total = np.bincount(twin, weight).clip(1e-300).take(twin)
+    median = np.median(total)
+    odd = np.flatnonzero(total != median)  # most rows are usual, and have a log of 0
+    logs, size = np.log(total[odd] / median), np.bincount(labelling)
+    sums, squares = (np.bincount(labelling[odd], each, len(size)) for each in (logs, logs**2))
+    of_class, shared = sums / size.clip(1), size > 1
+    explained, rows = 0.0, max(1, size[shared].sum())
+    if (spread := squares[shared].sum() / rows - (sums[shared].sum() / rows) ** 2) > 1e-9:
+        within = (squares - sums * of_class).sum() / (rows - shared.sum())
         explained = max(0.0, 1 - within / spread)
-    kept = (explained * of_class).clip(0, np.log(MOST_CLASS_WEIGHT))
-    kept = (np.bincount(twin, kept) / np.bincount(twin).clip(1))[twin]
-    rest = logs - kept
-    return weight / total * np.exp(kept) * (np.exp(rest.clip(max=0)) + rest.clip(min=0))
+    kept = (explained * of_class).clip(0, np.log(MOST_CLASS_WEIGHT)).take(labelling)
+    if len(later := np.flatnonzero(twin != np.arange(len(twin)))):
+        some = distinct(np.append(later, twin[later]))
+        group = np.searchsorted(some, twin[some])
+        kept[some] = (np.bincount(group, kept[some]) / np.bincount(group).clip(1))[group]
+    rest, damped = logs - kept[odd], weight / total
+    damped[odd] *= np.exp(kept[odd]) * (np.exp(rest.clip(max=0)) + rest.clip(min=0))
+    return damped
 
 
 def without_repeats(dataset: Dataset, ops: Operations) -> Dataset:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from taxokit.arrays import Array, Sparse
-from taxokit.features import ColumnStats, Features
+from taxokit.features import ColumnStats, Features, Splines
 
 COMMON = 0.05
 """A column is rare unless this share of the rows fill it."""
@@ -32,21 +32,23 @@ class Table(NamedTuple):
     knots: Array  # float32 (features, KNOTS): ascending, and the last may repeat
     centre: Array  # float32 (features): the place of the median
 
-    def transform(self, features: Features, rows: Sparse) -> Sparse:
+    def splines(self, features: Features) -> Splines:
         """Columns whose median is 0 stay sparse. A constant feature is added."""
-
-        def scaled(feature: Array, x: Array) -> Array:
-            return (_place(self.knots, feature, x) - self.centre[feature]) * features.scale[feature]
-
-        rows, size = features.renumbered(rows), features.size
         common = np.flatnonzero((features.mean != 0) | (self.centre != MIDDLE))
-        zero = np.append(np.zeros(size - 1, np.float32), np.float32(1))
-        zero[common] = scaled(common, zero[common])
+        blank = np.append(np.zeros(features.size - 1, np.float32), np.float32(1))
+        blank[common] = self._scaled(features, common, blank[common])
+        return Splines(self.knots, self.centre, blank)
+
+    def transform(self, features: Features, rows: Sparse) -> Sparse:
+        rows, size, zero = features.renumbered(rows), features.size, self.splines(features).blank
         filled = np.flatnonzero(zero)
         blank = Sparse(np.array([0, len(filled)]), filled.astype(np.int32), zero[filled])
-        change = rows._replace(value=scaled(rows.index, rows.value) - zero[rows.index])
+        value = self._scaled(features, rows.index, rows.value) - zero[rows.index]
         blanks = blank.take(np.zeros(rows.n_rows, int))
-        return Sparse.of(blanks.to_scipy(size) + change.to_scipy(size))
+        return Sparse.of(blanks.to_scipy(size) + rows._replace(value=value).to_scipy(size))
+
+    def _scaled(self, features: Features, feature: Array, x: Array) -> Array:
+        return (_place(self.knots, feature, x) - self.centre[feature]) * features.scale[feature]
 
 
 class Profile:

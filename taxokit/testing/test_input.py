@@ -5,6 +5,8 @@ import pytest
 import scipy.sparse as sp
 
 from taxokit.arrays import Sparse, fingerprints, map_arrays
+from taxokit.data.scaling import column_stats, dense_features
+from taxokit.data.table import Profile, Table
 from taxokit.features import TRIMMED, Features
 from taxokit.registry import operations
 from taxokit.testing.cases import build
@@ -40,6 +42,27 @@ def test_read_gives_what_the_core_would_or_declines(backend, size, recipe):
         assert_close(read.value, expected.value, "values")
     X.data[-1:] = np.nan
     assert not X.nnz or ops.read(features, X) is None
+
+
+@pytest.mark.parametrize("quantiles", [False, True])
+def test_read_table_gives_what_the_core_would(backend, quantiles):
+    """Heavy tails, counts, one-hot columns and an unused one, with values beyond the knots."""
+    ops, rng = operations(backend), np.random.default_rng(0)
+    if "read_table" not in ops.own:
+        pytest.skip(f"{backend} leaves tables to the core")
+    parts = rng.lognormal(0, 2, (90, 5)), rng.poisson(1, (90, 3)), np.zeros((90, 1))
+    X = np.hstack([*parts, np.eye(30)[np.arange(90) % 30]]).astype(np.float32)
+    seen = sparse(X[:60])
+    stats = column_stats(seen, X.shape[1])
+    scale, usual, *rest = Profile(stats, seen).scaling(True, quantiles)
+    features, table = dense_features(X.shape[1], stats.ids, scale, usual), Table(*rest)
+    X[-1], X[-2], X[-3] = 0, -1e9, 1e9
+    read = map_arrays(ops.download, ops.read_table(features, table.splines(features), X))
+    expected = table.transform(features, sparse(X))
+    assert_identical(read._replace(value=expected.value), expected, "rows")
+    assert_close(read.value, expected.value, "values")
+    X[0, 0] = np.nan
+    assert ops.read_table(features, table.splines(features), X) is None
 
 
 @pytest.mark.parametrize("form", [np.asarray, sp.csr_array])

@@ -120,6 +120,54 @@ extern "C" __global__ void standardise_rows(Features features, Source X, Sparse 
   }
 }
 
+struct Splines {
+  Matrix<float> knots;
+  Vector<float> centre, blank;
+};
+
+// A table's feature in one row, whose indices are features already.
+__device__ inline float splined(const Splines& splines, const Vector<float>& scale,
+                                const Sparse& rows, Index row, int f) {
+  Index stop = rows.start[row + 1];
+  Index i = bisect(rows.start[row], stop, [&](Index k) { return rows.index[k] < f; });
+  if (i == stop || rows.index[i] != f) return splines.blank[f];
+  const float* knots = splines.knots[f];
+  int last = splines.knots.stride - 1;
+  float x = fminf(fmaxf(rows.value[i], knots[0]), knots[last]);
+  int at = bisect(1, last, [&](int k) { return knots[k] < x; }) - 1;
+  float place = at + (x - knots[at]) / fmaxf(knots[at + 1] - knots[at], 1e-37f);
+  return (place - splines.centre[f]) * scale[f];
+}
+
+// Counts each row's features that are not 0. Sizes start with a 0.
+extern "C" __global__ void count_splined(Splines splines, Vector<float> scale, Sparse rows,
+                                         Vector<Index> sizes) {
+  for (Index row : tasks<WARP>(rows.start.size - 1)) {
+    Index kept = 0;
+    for (int f : share<WARP>(0, (int)splines.blank.size))
+      kept += splined(splines, scale, rows, row, f) != 0;
+    kept = sum<WARP>(kept);
+    if (rank<WARP>() != 0) continue;
+    sizes[row + 1] = kept;
+    if (row == 0) sizes[0] = 0;
+  }
+}
+
+extern "C" __global__ void spline_rows(Splines splines, Vector<float> scale, Sparse rows,
+                                       Sparse out) {
+  for (Index row : tasks<WARP>(rows.start.size - 1)) {
+    Index at = out.start[row];
+    for (int left = 0; left < splines.blank.size; left += WARP) {
+      int f = left + rank<WARP>();
+      float x = f < splines.blank.size ? splined(splines, scale, rows, row, f) : 0;
+      unsigned kept = __ballot_sync(ALL, x != 0);
+      Index place = at + lanes_before(kept);
+      if (x != 0) out.index[place] = f, out.value[place] = x;
+      at += __popc(kept);
+    }
+  }
+}
+
 // Each row's sum of squares.
 extern "C" __global__ void square_lengths(Sparse rows, Vector<double> squares) {
   for (Index row : tasks<WARP>(squares.size)) {

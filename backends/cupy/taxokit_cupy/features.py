@@ -8,7 +8,7 @@ import numpy as np
 from taxokit import arrays
 from taxokit import features as on_host
 from taxokit.arrays import Array, Sparse, map_arrays, offsets, size_of
-from taxokit.features import ColumnStats, Features
+from taxokit.features import ColumnStats, Features, Splines
 from taxokit_cupy import device
 from taxokit_cupy.kernels import WARP
 from taxokit_cupy.launches import launch
@@ -17,6 +17,9 @@ from taxokit_cupy.pattern import by_leaf, can_sort
 
 MAX_COLUMNS = 2**26
 """The tables here have a place for every column, used or not. The host's need none."""
+
+MAX_TABLE = 2**16
+"""Features. The kernels for a table look at every one in every row, however sparse."""
 
 STAGED_BYTES = 256
 """Free for each stored value: for it, its entries of the shortcut, and the sorts that find them."""
@@ -56,6 +59,22 @@ def read(features: Features, X: Any) -> Sparse | None:
         return None
     kernel = "standardise_rows" if len(features.mean) else "scale_rows"
     return _new_rows(device.cumsum(sizes), kernel, features, source)
+
+
+def read_table(features: Features, splines: Splines, X: Any) -> Sparse | None:
+    if features.size > MAX_TABLE:
+        return None
+    ones, none = np.ones_like(features.scale), np.zeros(0, np.float32)
+    plain = Features(features.columns, features.ids.copy(), ones, none, False)  # freed together
+    if (rows := read(plain, X)) is None:
+        return None
+    count = rows.n_rows
+    if 16 * (count * np.count_nonzero(splines.blank) + len(rows.index)) > device.free_bytes():
+        return None
+    given = [map_arrays(device.upload, each) for each in (splines, features.scale, rows)]
+    sizes = device.empty(count + 1, np.int64)
+    launch("count_splined", count, WARP, *given, sizes)
+    return _new_rows(device.cumsum(sizes), "spline_rows", *given)
 
 
 def stage(X: Any) -> Any:

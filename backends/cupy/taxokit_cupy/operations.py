@@ -6,7 +6,7 @@ import numpy as np
 
 from taxokit.contract import Batch, Network, Objective, Rule, Weights, Work
 from taxokit_cupy.device import check, free_bytes, upload, use_device
-from taxokit_cupy.features import fingerprints, read, stage, survey, take, trim
+from taxokit_cupy.features import fingerprints, read, read_table, stage, survey, take, trim
 from taxokit_cupy.kernels import Stage
 from taxokit_cupy.launches import run
 from taxokit_cupy.matrices import download

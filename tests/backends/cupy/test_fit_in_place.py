@@ -15,6 +15,8 @@ OPTIONS = {"backend": "cupy", "epochs": 1, "width": 4, "batch_size": 50}
 
 
 def matrix(kind):
+    if kind == "strays":
+        return matrix("dense") + np.float32(1e10) * np.eye(ROWS, 40, dtype=np.float32)
     rng = np.random.default_rng(0)
     X = rng.normal(1, 3, (ROWS, 40)) * (rng.random((ROWS, 40)) < (0.9 if kind == "dense" else 0.2))
     X[:, 15 if kind == "few columns" else 39 :], X[7] = 0, 0
@@ -39,6 +41,7 @@ def assert_same(model, expected, X):
         ("few columns", "dlpack"),
         ("dense", "dlpack"),
         ("dense", "csr"),
+        ("strays", "csr"),
     ],
 )
 def test_only_a_sample_goes_to_the_host(ops, kind, form, monkeypatch):
@@ -62,7 +65,7 @@ def test_only_a_sample_goes_to_the_host(ops, kind, form, monkeypatch):
     standardised = ROWS * model.state.preprocessor.features.size
     assert (ROWS + 1,) in shapes
     assert not {X.shape, (X.size,), (np.count_nonzero(X),), (standardised,)} & set(shapes)
-    assert (len(model.state.preprocessor.features.mean) > 0) == (kind == "dense")
+    assert (len(model.state.preprocessor.features.mean) > 0) == (kind in ("dense", "strays"))
     assert_same(model, expected, X)
 
 
@@ -70,7 +73,7 @@ class OwnLoss(taxokit.Softmax):
     """A subclass runs on the host."""
 
 
-@pytest.mark.parametrize("case", ["unsorted", "own loss", "zero weight", "strays", "no room"])
+@pytest.mark.parametrize("case", ["unsorted", "own loss", "zero weight", "no room"])
 def test_rare_cases_go_through_the_host(ops, case, monkeypatch):
     X, options = sp.csr_array(matrix("counts")), dict(OPTIONS)
     if case == "unsorted":
@@ -81,8 +84,6 @@ def test_rare_cases_go_through_the_host(ops, case, monkeypatch):
         options["loss"] = OwnLoss()
     elif case == "zero weight":
         options["sample_weight"] = np.arange(ROWS) % 5
-    elif case == "strays":
-        X = sp.csr_array(matrix("dense") + np.float32(1e10) * np.eye(ROWS, 40, dtype=np.float32))
     else:
         leave_free(ops, 60 * X.nnz, monkeypatch)
     model = taxokit.fit(sparse_on_device(X), LABELS, EDGES, **options)
