@@ -55,10 +55,9 @@ def _damped(weight: Array, twin: Array, labelling: Array) -> Array:
         within = (squares - sums * of_class).sum() / (rows - shared.sum())
         explained = max(0.0, 1 - within / spread)
     kept = (explained * of_class).clip(0, np.log(MOST_CLASS_WEIGHT)).take(labelling)
-    if len(later := np.flatnonzero(twin != np.arange(len(twin)))):
-        some = distinct(np.append(later, twin[later]))
-        group = np.searchsorted(some, twin[some])
-        kept[some] = (np.bincount(group, kept[some]) / np.bincount(group).clip(1))[group]
+    some = np.flatnonzero((np.bincount(twin) > 1).take(twin))
+    _, group, sizes = np.unique(twin[some], return_inverse=True, return_counts=True)
+    kept[some] = (np.bincount(group, kept[some]) / sizes)[group]
     rest, damped = logs - kept[odd], weight / total
     damped[odd] *= np.exp(kept[odd]) * (np.exp(rest.clip(max=0)) + rest.clip(min=0))
     return damped

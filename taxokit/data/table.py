@@ -1,9 +1,9 @@
 """Scales a table of numbers, whatever its indicator columns, stray values and heavy tails."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr
 
 from taxokit.arrays import Array, Sparse
 from taxokit.features import ColumnStats, Features, Splines
@@ -20,7 +20,7 @@ the second by their quantiles."""
 
 KNOTS, FARTHEST = 16, 1e38
 MIDDLE = (KNOTS - 1) / 2
-QUANTILES = ndtr(np.linspace(-3, 3, KNOTS))
+QUANTILES = np.array([math.erfc(-z / 2**0.5) / 2 for z in np.linspace(-3, 3, KNOTS)])
 
 FAINT, STRONG, LARGEST = 0.1, 0.6, 0.3
 """Two lengths for a row's indicators, where its numbers have 1, and the most for one of them."""

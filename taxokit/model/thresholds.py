@@ -4,7 +4,7 @@ The evidence is some labelled rows that the model has not seen, as counted by :f
 """
 
 import numpy as np
-from scipy.special import betainc, betaincinv
+import scipy  # which loads its slow module ``special`` on first use
 
 from taxokit.arrays import Array
 from taxokit.graphs.sets import firsts
@@ -30,8 +30,10 @@ def interval(hits: int, rows: int) -> tuple[float, float]:
     >>> np.round(interval(80, 100), 3)
     array([0.708, 0.873])
     """
-    low = betaincinv(hits, rows - hits + 1, 0.025) if hits else 0
-    return float(low), float(betaincinv(hits + 1, rows - hits, 0.975) if hits < rows else 1)
+    low = scipy.special.betaincinv(hits, rows - hits + 1, 0.025) if hits else 0
+    return float(low), float(
+        scipy.special.betaincinv(hits + 1, rows - hits, 0.975) if hits < rows else 1
+    )
 
 
 def safe_count(rows: Array, hits: Array, precision: float) -> int:
@@ -73,7 +75,7 @@ def _passed(rows: Array, hits: Array, precision: float) -> int:
     fewest = min(np.log(RISK) / np.log(precision), rows[-1])  # that can pass, if all are right
     starts = np.searchsorted(rows[:-1], np.geomspace(fewest, rows[-1], STARTS + 2)[1:-1])
     # The bound reaches the precision just when its tail there is within the risk.
-    passes = (hits > 0) & (betainc(hits, rows - hits + 1, precision) <= RISK)
+    passes = (hits > 0) & (scipy.special.betainc(hits, rows - hits + 1, precision) <= RISK)
     fails = np.flatnonzero(np.append(~passes, True))
     return int(fails[np.searchsorted(fails, starts[passes[starts]])].max(initial=0))
 

@@ -3,8 +3,8 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy
 import scipy.sparse as sp
-import scipy.special
 
 from taxokit.ancestry import Ancestry
 from taxokit.graphs.sets import ROOT, first_equal

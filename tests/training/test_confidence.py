@@ -103,3 +103,14 @@ def test_rows_far_longer_than_the_training_rows_are_not_all_unsure(clean):
     pages = [" ".join([*rng.choice(own[label], 2), *rng.choice(X_NEW, 5)]) for label in Y_NEW[:999]]
     labels, p = best(clean, pages)
     assert abs(p.mean() - np.mean(labels == Y_NEW[:999])) < 0.15
+
+
+def test_twins_with_other_labels_are_damped_together_after_copies_merge():
+    column, label = np.int32([0, 0, 0, 1, 2, 3, 3]), np.int32([1, 1, 1, 1, 2, 2, 3])
+    ones = np.ones(7, np.float32)
+    rows, labels = (Sparse(np.arange(8), at, ones) for at in (column, label))
+    weight = np.float32([1, 1, 1, 1, 1, 30, 10])
+    merged = merge_repeats(Examples(rows, labels, weight), operations("numpy"))
+    assert merged.rows.index.tolist() == [0, 1, 2, 3, 3]
+    assert merged.weight[3] == pytest.approx(3 * merged.weight[4])
+    assert merged.weight[3] < 10
