@@ -1,6 +1,6 @@
 """Time ``taxokit predict`` against ``model.predict`` on the same texts.
 
-The command should take at most twice as long, and its memory should not grow with the file.
+The command should take little longer, and its memory should not grow with the file.
 """
 
 import argparse

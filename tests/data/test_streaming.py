@@ -76,13 +76,15 @@ def test_memory_does_not_grow_with_the_rows(monkeypatch):
 
     def peak(count):
         tracemalloc.start()
-        taxokit.fit((toy.make(2000, seed) for seed in range(count)), tree=toy.TREE, epochs=1)
+        # With more threads, the peak depends on when each lets go of its last job.
+        chunks = (toy.make(2000, seed) for seed in range(count))
+        taxokit.fit(chunks, tree=toy.TREE, epochs=1, threads=1)
         most = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         return most
 
     peak(1)
-    assert peak(40) < 2 * peak(8)
+    assert peak(40) < 1.2 * peak(8)
 
 
 @pytest.mark.parametrize(
