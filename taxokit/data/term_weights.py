@@ -13,11 +13,11 @@ from taxokit.data.scaling import MOST_FACTOR, sparse_features
 from taxokit.data.spill import map_shards
 from taxokit.run import Run
 
-LEAST_VALUES = 30
-"""In the mean row. Shorter rows gain little."""
+LONG, FEWEST_ROWS, MOST_VALUES = 30, 200, 2**22
+"""Rows that average fewer values than the first gain little. So does large data."""
 
-SHARE, MOST_VALUES, FEWEST_ROWS = 0.7, 2**21, 200
-"""The rows that judge the features. Their labels shape the model, so they are never held out."""
+SHARE = 0.7
+"""Of the rows, to judge the features. Their labels shape the model, so they are never held out."""
 
 LEAST_FACTOR, POWER, PRIOR_ROWS = 1 / 3, 1.8, 2
 """A feature's factor has this power, less where it is in few rows."""
@@ -26,12 +26,12 @@ LEAST_FACTOR, POWER, PRIOR_ROWS = 1 / 3, 1.8, 2
 def with_term_weights(dataset: Dataset, run: Run) -> Dataset:
     """Rescale the rows, and the rows to come."""
     ops, stats, features = run.ops, dataset.stats, dataset.preprocessor.features
-    is_long = stats.nonzeros >= LEAST_VALUES * stats.rows and stats.rows >= FEWEST_ROWS
-    if not (is_long and features.unit) or dataset.multilabel or dataset.described:
+    suits = LONG * stats.rows <= stats.nonzeros <= MOST_VALUES and stats.rows >= FEWEST_ROWS
+    if not (suits and features.unit) or dataset.multilabel or dataset.described:
         return dataset
     first = dataset.shards[0]
-    count = min(int(SHARE * len(first.weight)), MOST_VALUES * stats.rows // stats.nonzeros)
-    judges = first.take(run.rng(24).choice(len(first.weight), count, replace=False), ops)
+    count = len(first.weight)
+    judges = first.take(run.rng(24).choice(count, int(SHARE * count), replace=False), ops)
     factor = _factors(judges.on_host(ops), features.size)
     again = sparse_features(features.size, np.arange(features.size), factor, True)
 
