@@ -11,7 +11,6 @@ from time import perf_counter
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 import taxokit
 from bench import datasets
@@ -72,21 +71,25 @@ def layers(folder: Path) -> Table:
 
 
 def start(folder: Path) -> Table:
-    """Whole processes: an import, a first fit with nothing compiled, and a later prediction."""
-    data = datasets.load(folder / "esco_job_titles")
+    """Whole processes: an import, first fits with nothing compiled, and a later prediction."""
+    esco = (folder / "esco_job_titles").resolve()
+    read = (
+        "from pathlib import Path; from bench.datasets import read_columns, read_edges; "
+        f"esco = Path({str(esco)!r}); y, X = read_columns(esco / 'train.tsv.gz'); "
+    )
+    toy = "taxokit.fit(['ward nurse', 'roof tiler'], [1, 2], {0: [1, 2]}).predict(['nurse'])"
+    first = read + "taxokit.fit(X, y, read_edges(esco)).save('model')"
+    later = read + "taxokit.load('model', backend='numba').predict(X[:5000])"
     yield ["Process", "Seconds"]
     with tempfile.TemporaryDirectory() as scratch:
-        fit(data).save(Path(scratch, "model"))
-        sparse.save_npz(Path(scratch, "X"), data.X_test)
-        env = os.environ | {"NUMBA_CACHE_DIR": scratch}
-        first = "taxokit.fit([[1], [2]], [1, 2], {0: [1, 2]}, backend='numba').predict([[1]])"
-        later = "taxokit.load('model', backend='numba').predict(scipy.sparse.load_npz('X.npz'))"
+        env = os.environ | {"NUMBA_CACHE_DIR": scratch, "PYTHONPATH": str(datasets.ROOT)}
         for name, code, repeats in (
             ("`import taxokit`", "", 5),
-            ("First fit and prediction, compiling", first, 1),
-            ("Load the ESCO model and predict its test rows", later, 5),
+            ("A toy fit and prediction, with nothing compiled", toy, 1),
+            ("A first fit of ESCO's texts, compiling", first, 1),
+            ("Load that model and predict 5,000 texts", later, 5),
         ):
-            command = [sys.executable, "-c", f"import taxokit, scipy.sparse; {code}"]
+            command = [sys.executable, "-c", f"import taxokit; {code}"]
             run = partial(subprocess.run, command, cwd=scratch, env=env, check=True)
             yield [name, f"{seconds(run, repeats):.2f}"]
 
