@@ -199,8 +199,8 @@ THESIS = Method(
 )
 
 
-SHORT = 8
-"""Rows that average more values get fewer levels, since each one adds to the shortcut."""
+FEW, SHORT = 10_000, 8
+"""More rows, which average more values, get fewer levels, since each one adds to the shortcut."""
 
 TEXT_EFFORT = 80
 """A text has several features for each of its words, which are what make it quick to learn."""

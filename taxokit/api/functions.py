@@ -24,6 +24,7 @@ from taxokit.data.term_weights import with_term_weights
 from taxokit.frames import is_lazy, row_count
 from taxokit.losses import Loss
 from taxokit.methods import (
+    FEW,
     SHORT,
     TEXT,
     THESIS,
@@ -293,6 +294,6 @@ def _default_for(dataset: Dataset) -> Method | Reduction:
     if text and is_thin and dataset.names is None and not dataset.multilabel:
         return THIN_TEXT
     if usual.shortcut:
-        is_short = dataset.stats.nonzeros <= SHORT * dataset.stats.rows
-        return usual if is_short else replace(usual, merge=TEXT.merge)
+        rows, values = dataset.stats.rows, dataset.stats.nonzeros
+        return replace(usual, merge=TEXT.merge) if rows > FEW and values > SHORT * rows else usual
     return RateSearch(usual) if dataset.multilabel else Refit(usual)

@@ -6,11 +6,11 @@ Rarity cannot tell a common word that names a subject from one that any row may 
 import numpy as np
 import scipy.sparse as sp
 
-from taxokit.arrays import Array, map_arrays, owners
+from taxokit.arrays import Array, owners
 from taxokit.data.dataset import Dataset, Examples
-from taxokit.data.preprocessor import Preprocessor
-from taxokit.data.scaling import MOST_FACTOR, sparse_features
+from taxokit.data.scaling import MOST_FACTOR
 from taxokit.data.spill import map_shards
+from taxokit.features import row_lengths
 from taxokit.run import Run
 
 LONG, FEWEST_ROWS, MOST_VALUES = 30, 200, 2**22
@@ -29,16 +29,17 @@ def with_term_weights(dataset: Dataset, run: Run) -> Dataset:
     suits = LONG * stats.rows <= stats.nonzeros <= MOST_VALUES and stats.rows >= FEWEST_ROWS
     if not (suits and features.unit) or dataset.multilabel or dataset.described:
         return dataset
-    first = dataset.shards[0]
+    first = dataset.shards[0].on_host(ops)
     count = len(first.weight)
     judges = first.take(run.rng(24).choice(count, int(SHARE * count), replace=False), ops)
-    factor = _factors(judges.on_host(ops), features.size)
-    again = sparse_features(features.size, np.arange(features.size), factor, True)
+    factor = _factors(judges, features.size)
 
     def rescaled(some: Examples) -> Examples:
-        rows = Preprocessor(None, None, again, 0.0).scale(some.rows, ops)
-        on_host = isinstance(some.rows.index, np.ndarray)
-        return some._replace(rows=map_arrays(ops.download, rows) if on_host else rows)
+        """Each row keeps its length, which is under 1 if it was trimmed."""
+        old = some.on_host(ops).rows
+        new, sizes = old._replace(value=old.value * factor.take(old.index)), np.diff(old.start)
+        shrunk = (row_lengths(old) / row_lengths(new)).repeat(sizes[sizes > 0])
+        return some._replace(rows=new._replace(value=new.value * shrunk))
 
     scaled = features._replace(scale=features.scale * factor)
     return dataset._replace(

@@ -7,6 +7,7 @@ import scipy.sparse as sp
 import taxokit
 from taxokit.data.in_memory import read_dataset
 from taxokit.data.term_weights import with_term_weights
+from taxokit.features import row_lengths
 from taxokit.methods import SPARSE
 from taxokit.run import Run
 from taxokit.training.problem import held_out
@@ -60,3 +61,13 @@ def test_a_word_that_an_update_brings_has_a_neutral_weight():
     model = taxokit.fit(X, y)
     model.partial_fit(sp.hstack([X[:8], np.full((8, 1), 0.1)], "csr"), y[:8])
     assert scales(model)[-1] == 1
+
+
+def test_trimmed_rows_are_about_as_long_as_new_ones():
+    (X, y), run = documents(filler=4000), Run("numpy", 1)
+    X.data *= np.random.default_rng(0).random(X.nnz, np.float32)
+    after = with_term_weights(read_dataset(X, y, None, run), run)
+    old, new = after.shards[0].rows, after.preprocessor.read(X, run.ops, 1).rows
+    assert after.barred.size
+    assert row_lengths(old).mean() == pytest.approx(row_lengths(new).mean(), abs=0.005)
+    assert row_lengths(old).mean() < 0.99
