@@ -290,10 +290,13 @@ def uses_names(method: Method | Reduction, descriptions: Any) -> bool:
 def _default_for(dataset: Dataset) -> Method | Reduction:
     text, features = dataset.preprocessor.text, dataset.preprocessor.features
     usual = default(len(features.mean) > 0, dataset.multilabel, text is not None)
-    is_thin = dataset.stats.rows < THIN * np.count_nonzero(dataset.stats.class_rows)
-    if text and is_thin and dataset.names is None and not dataset.multilabel:
-        return THIN_TEXT
+    rows, values = dataset.stats.rows, dataset.stats.nonzeros
+    is_thin = rows < THIN * np.count_nonzero(dataset.stats.class_rows)
+    if text and is_thin and not dataset.multilabel:
+        if dataset.names is None:
+            return THIN_TEXT
+        if rows > FEW:  # so many names make an epoch much longer
+            return replace(TEXT, most_epochs=TEXT.most_epochs - 1)
     if usual.shortcut:
-        rows, values = dataset.stats.rows, dataset.stats.nonzeros
         return replace(usual, merge=TEXT.merge) if rows > FEW and values > SHORT * rows else usual
     return RateSearch(usual) if dataset.multilabel else Refit(usual)
