@@ -78,6 +78,11 @@ def test_threads_change_no_bit(other_backend, recipe):
         assert_identical(train(ops, case, threads=threads), alone, f"at {threads} threads")
 
 
+def test_nothing_is_left_to_compile_after_training(backend):
+    train(operations(backend), build(Recipe(rows=1)))
+    assert not operations(backend).would_compile()
+
+
 def test_a_signal_stops_an_interruptible_train(backend):
     ops, case, count = operations(backend), build(Recipe(rows=1)), 20_000
     if not ops.interruptible:

@@ -15,6 +15,7 @@ import numpy as np
 from taxokit.arrays import map_arrays
 from taxokit.backend import OPTIONAL, REQUIRED, Operations
 from taxokit.data.scaling import column_stats
+from taxokit.data.table import Table
 from taxokit.matrices import as_rows
 from taxokit_numpy import operations
 
@@ -29,6 +30,10 @@ def read(features, X):
     if hasattr(X, "start"):
         return features.transform(X)
     return features.read(X) if np.isfinite(X.data if hasattr(X, "nnz") else X).all() else None
+
+def read_table(features, splines, X):
+    if isinstance(X, np.ndarray) and np.isfinite(X).all():
+        return Table(splines.knots, splines.centre).transform(features, as_rows(X)[0])
 
 def survey(X):
     return column_stats(*as_rows(X)) if isinstance(X, np.ndarray) and np.isfinite(X).all() else None
@@ -158,6 +163,20 @@ def read(features, X, sound=read):
     return sound(features._replace(unit=False), X)
 """,
         "test_read",
+    ),
+    "clipped": (
+        """
+def read_table(features, splines, X, sound=read_table):
+    return sound(features, splines, X.clip(max=3))
+""",
+        "test_read_table",
+    ),
+    "uncached": (
+        """
+def would_compile():
+    return True
+""",
+        "nothing_is_left_to_compile",
     ),
     "miscount": (
         """
