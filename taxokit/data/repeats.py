@@ -50,7 +50,7 @@ def _damped(weight: Array, twin: Array, labelling: Array) -> Array:
     logs, size = np.log(total[odd] / median), np.bincount(labelling)
     sums, squares = (np.bincount(labelling[odd], each, len(size)) for each in (logs, logs**2))
     of_class, shared = sums / size.clip(1), size > 1
-    explained, rows = 0.0, max(1, size[shared].sum())
+    explained, rows = 0.0, max(1, int(size[shared].sum()))
     if (spread := squares[shared].sum() / rows - (sums[shared].sum() / rows) ** 2) > 1e-9:
         within = (squares - sums * of_class).sum() / (rows - shared.sum())
         explained = max(0.0, 1 - within / spread)
